@@ -1,0 +1,78 @@
+"""Fields that take any text or JSON on every database."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import zstandard
+from django.db import models
+
+from replaylog.core import exactjson
+from replaylog.core.text import storable
+
+if TYPE_CHECKING:
+    _Text = models.TextField[str, str]
+    _Binary = models.Field[Any, Any]
+else:
+    _Text, _Binary = models.TextField, models.BinaryField
+
+
+class PlainTextField(_Text):
+    """Text for lists and look-ups. NUL and half surrogate pairs are spelled out, in values and queries alike."""
+
+    def get_prep_value(self, value: Any) -> Any:
+        return storable(value) if isinstance(value, str) else value
+
+
+class ExactJSONField(_Binary):
+    """JSON kept as bytes. JSONField would reorder keys and refuse NUL, NaN and half surrogate pairs."""
+
+    def get_prep_value(self, value: Any) -> Any:
+        return None if value is None and self.null else self.encode(value)
+
+    def from_db_value(self, value: bytes | None, *_: Any) -> Any:
+        return None if value is None else self.decode(value)
+
+    def encode(self, value: Any) -> bytes:
+        return exactjson.dumps(value)
+
+    def decode(self, data: bytes) -> Any:
+        return exactjson.loads(data)
+
+
+class PackedJSONField(ExactJSONField):
+    """Exact JSON, compressed."""
+
+    def encode(self, value: Any) -> bytes:
+        return pack([super().encode(value)])[0]
+
+    def decode(self, data: bytes) -> Any:
+        return super().decode(unpack(data))
+
+
+def pack(values: Sequence[bytes]) -> list[bytes]:
+    """Compress each value, in one call that leaves other threads running."""
+    if not values:
+        return []
+    packed = zstandard.ZstdCompressor(level=1).multi_compress_to_buffer(list(values))
+    return [packed[index].tobytes() for index in range(len(values))]
+
+
+def unpack(data: bytes) -> bytes:
+    return zstandard.decompress(data)
+
+
+@models.IntegerField.register_lookup
+@models.ForeignKey.register_lookup
+class Among(models.Lookup):  # type: ignore[type-arg]
+    """Like `in`, for any number of integers: they travel as one parameter."""
+
+    lookup_name = "among"
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, params = self.process_lhs(compiler, connection)
+        return f"{column} IN (SELECT value FROM json_each(%s))", (*params, exactjson.dumps(list(self.rhs)).decode())
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, params = self.process_lhs(compiler, connection)
+        return f"{column} = ANY(%s::bigint[])", (*params, list(self.rhs))

@@ -1,0 +1,168 @@
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+
+from conversations.fields import ExactJSONField, PackedJSONField, PlainTextField
+from replaylog.core import messages
+from replaylog.core.parsing import parse
+from replaylog.core.records import SELECTIONS, Notice, Status
+
+STATUS_CHOICES = [(status.value, status.value) for status in Status]
+
+
+class SharedValue(models.Model):
+    """A system message or a set of tool schemas. They recur in every conversation, so each is stored once."""
+
+    digest = models.CharField(max_length=32, unique=True)
+    data = ExactJSONField()
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class ConversationQuerySet(models.QuerySet["Conversation"]):
+    def listed(self) -> Self:
+        return self.filter(state=Conversation.State.LISTED)
+
+    def readable(self) -> Self:
+        return self.exclude(state=Conversation.State.PENDING)
+
+    def selection(self, name: str | None) -> Self:
+        return self.filter(status__in=SELECTIONS[name]) if name else self
+
+
+class Conversation(models.Model):
+    """Ordered messages, from an attempt, a live agent or a branch."""
+
+    class Kind(models.TextChoices):
+        ATTEMPT = "attempt"
+        AGENT = "agent"
+        BRANCH = "branch"
+
+    class State(models.TextChoices):
+        PENDING = "pending"  # Its import is not complete.
+        LISTED = "listed"
+        SUPERSEDED = "superseded"  # Still readable, but lists and search follow what replaced it.
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    state = models.CharField(max_length=10, choices=State)
+    status = models.CharField(max_length=10, choices=STATUS_CHOICES, default=Status.UNSCORED.value)
+    notice = models.CharField(max_length=10, blank=True)
+    turns = models.PositiveIntegerField(default=0)
+    tool_calls = models.PositiveIntegerField(default=0)
+    tool_errors = models.PositiveIntegerField(default=0)
+    updated_at = models.DateTimeField()
+    system = models.ForeignKey(SharedValue, models.DO_NOTHING, null=True, related_name="+", db_index=False)
+    tools = models.ForeignKey(SharedValue, models.DO_NOTHING, null=True, related_name="+", db_index=False)
+    ref = PlainTextField("reference")
+    label = PlainTextField(blank=True)
+    opening = PlainTextField("first user message", blank=True)
+    closing = PlainTextField("last answer", blank=True)
+
+    objects = ConversationQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(name="conversation_ref", fields=["ref"]),
+            models.Index(name="conversation_recent", fields=["state", "updated_at", "id"]),
+            models.Index(name="conversation_status", fields=["state", "status", "updated_at", "id"]),
+            models.Index(name="conversation_system", fields=["system"], condition=Q(system__isnull=False)),
+            models.Index(name="conversation_tools", fields=["tools"], condition=Q(tools__isnull=False)),
+        ]
+
+    def __str__(self) -> str:
+        return self.label or self.ref
+
+    def get_absolute_url(self) -> str:
+        # Spelled out, because reverse() would make every command load the whole site.
+        return f"/conversations/{self.pk}/"
+
+    @property
+    def preview(self) -> str:
+        return " → ".join(filter(None, (self.opening, self.closing)))
+
+    @property
+    def explanation(self) -> str:
+        return Notice(self.notice).explanation
+
+    @property
+    def system_prompt(self) -> messages.Message | None:
+        """The system prompt that the source kept apart from its messages."""
+        return parse(self.system.data) if self.system else None
+
+    def read(self, turns: range | None = None) -> Iterator["Message"]:
+        """Stream the messages of some turns, or of all."""
+        rows = self.messages.select_related("shared").order_by("turn")
+        if turns is not None:
+            rows = rows.filter(turn__gte=turns.start, turn__lt=turns.stop)
+        return rows.iterator(chunk_size=200)
+
+
+class Message(models.Model):
+    """One turn, exactly as its source had it."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages", db_index=False)
+    turn = models.PositiveIntegerField()
+    time = models.DateTimeField(null=True)
+    shared = models.ForeignKey(SharedValue, models.DO_NOTHING, null=True, related_name="+", db_index=False)
+    own = ExactJSONField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="message_turn", fields=["conversation", "turn"])]
+        indexes = [
+            models.Index(name="message_shared", fields=["shared", "conversation"], condition=Q(shared__isnull=False))
+        ]
+
+    def __str__(self) -> str:
+        return f"Turn {self.turn}"
+
+    @cached_property
+    def parsed(self) -> messages.Message:
+        return parse(self.shared.data if self.shared else self.own)
+
+
+class Call(models.Model):
+    """One tool call, so that calls can be counted and found without reading messages."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="calls")
+    turn = models.PositiveIntegerField()
+    name = PlainTextField()
+    error = PlainTextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Record(models.Model):
+    """What a conversation was read from, with its secrets masked."""
+
+    conversation = models.OneToOneField(Conversation, models.CASCADE, primary_key=True)
+    about = PlainTextField(blank=True, help_text="The test's description, its graders' reasons and its error.")
+    source = PackedJSONField()
+
+    def __str__(self) -> str:
+        return f"Record {self.pk}"
+
+
+class Blob(models.Model):
+    """Media that a message names by its SHA-256, as in promptfoo://blob/<digest>."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class Passage(models.Model):
+    """The searchable words of one role over a few turns. `conversations.search.passages` explains the id."""
+
+    id = models.BigIntegerField(primary_key=True)
+    first_turn = models.PositiveIntegerField()
+    words = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"Passage {self.pk}"

@@ -1,0 +1,1 @@
+"""Read, search, retry and resume the conversations of multi-turn AI agents."""

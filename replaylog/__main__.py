@@ -1,0 +1,3 @@
+from replaylog.cli import main
+
+main()

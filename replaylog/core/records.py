@@ -1,0 +1,118 @@
+"""The plain records that readers give to the writer. Their secrets are already masked."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from replaylog.core.exactjson import Json
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    ERROR = "error"
+    UNSCORED = "unscored"
+
+
+SELECTIONS = {
+    "failing": (Status.FAIL, Status.ERROR),
+    "errors-only": (Status.ERROR,),
+    "failing-only": (Status.FAIL,),
+    "passing": (Status.PASS,),
+    "unscored": (Status.UNSCORED,),
+}
+
+
+class Notice(StrEnum):
+    """Why a conversation's messages are not simply a whole dialogue."""
+
+    NONE = ""
+    LOST = "lost"
+    PROBES = "probes"
+    UNREADABLE = "unreadable"
+
+    @property
+    def explanation(self) -> str:
+        return {
+            Notice.NONE: "",
+            Notice.LOST: "The source kept no transcript of this conversation.",
+            Notice.PROBES: "These are independent red-team probes, not a dialogue: the target saw each one alone.",
+            Notice.UNREADABLE: "This record is damaged and could not be read. It is kept as it was found.",
+        }[self]
+
+
+class Transcript(Struct):
+    messages: list[Json] = []
+    """In any shape that `parsing.parse` reads."""
+    system: Any = None
+    """A system prompt that the source keeps apart from its messages."""
+    tools: Any = None
+    notice: Notice = Notice.NONE
+
+
+class Check(Struct):
+    """One assertion or score."""
+
+    name: str
+    passed: bool | None = None
+    score: Any = None
+    reason: str = ""
+    expected: Any = None
+
+
+class Column(Struct, frozen=True):
+    """A provider and prompt pair."""
+
+    provider: str = ""
+    prompt: str = ""
+
+
+class Row(Struct, kw_only=True):
+    """One outcome of one cell."""
+
+    test: int
+    prompt: int = 0
+    column: Column = Column()
+    row_id: str = ""
+    ran_at: datetime | None = None
+    description: str = ""
+    case: str = ""
+    """Equal for repeated trials of one test, and empty where the test ran once."""
+    status: Status = Status.UNSCORED
+    score: float | None = None
+    reason: str = ""
+    error: str = ""
+    checks: list[Check] = []
+    vars: Json = {}
+    definition: Json = {}
+    """The test as the source recorded it, for the matcher."""
+    metadata: Json = {}
+    latency_ms: float | None = None
+    cost: float | None = None
+    tokens: Json = {}
+    transcript: Transcript
+    source: Any
+
+
+class Run(Struct, kw_only=True):
+    """One eval. Its rows are read on demand, and may be read again."""
+
+    format: str
+    rows: Callable[[], Iterable[Row]]
+    size: int
+    id: str = ""
+    description: str = ""
+    started_at: datetime | None = None
+    written_at: datetime | None = None
+    """When the source was written, which dates the rows that have no time of their own."""
+    unfinished: bool = False
+    columns: list[Column] = []
+    header: Callable[[], Json] = dict
+    """All that the source has beside its rows."""
+    blobs: Callable[[], Iterable[bytes]] = tuple
+    stamp: str = ""
+    """Changes whenever the run does. Only a source of many runs needs one."""
+    warnings: list[str] = []

@@ -1,0 +1,117 @@
+"""The one settings module. Operators change it through REPLAYLOG_* variables."""
+
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+from replaylog import home
+from replaylog.core import limits
+from replaylog.core.errors import ReplaylogError
+
+
+def flag(name: str) -> bool:
+    value = os.environ.get(name, "").lower()
+    if value not in ("", "0", "false", "1", "true"):
+        raise ReplaylogError(f"{name} must be true or false, not {value!r}.")
+    return value in ("1", "true")
+
+
+def words(name: str) -> list[str]:
+    return os.environ.get(name, "").replace(",", " ").split()
+
+
+# A wheel keeps the apps inside the package. They go first on the path, ahead of any evals/ of the user's.
+PACKAGE = Path(__file__).resolve().parent
+BASE_DIR = PACKAGE / "_site" if (PACKAGE / "_site").is_dir() else PACKAGE.parent
+sys.path.insert(0, str(BASE_DIR))
+
+DATA_DIR = home.prepare()
+SECRET_KEY = os.environ.get("REPLAYLOG_SECRET_KEY") or home.secret_key(DATA_DIR)
+DEBUG = flag("REPLAYLOG_DEBUG")
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *words("REPLAYLOG_ALLOWED_HOSTS")]
+
+INSTALLED_APPS = [
+    "whitenoise.runserver_nostatic",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # The URL table discovers the admin, so commands never load it.
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "conversations",
+    "evals",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+ROOT_URLCONF = "replaylog.urls"
+WSGI_APPLICATION = "replaylog.wsgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": DATA_DIR / "replaylog.sqlite3",
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 60,
+            "init_command": "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA cache_size=-20000",
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTHENTICATION_BACKENDS = ["django.contrib.auth.backends.ModelBackend", "sesame.backends.ModelBackend"]
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "login"
+SESAME_MAX_AGE = 60 * 60
+SESAME_TOKEN_NAME = "token"
+
+# Every app on 127.0.0.1 shares its cookies, so each data folder has names of its own.
+COOKIE_SUFFIX = hashlib.sha256(f"cookies:{SECRET_KEY}".encode()).hexdigest()[:8]
+SESSION_COOKIE_NAME = f"replaylog_session_{COOKIE_SUFFIX}"
+CSRF_COOKIE_NAME = f"replaylog_csrf_{COOKIE_SUFFIX}"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [BASE_DIR / "static"]
+WHITENOISE_USE_FINDERS = True  # Serves straight from the apps, so there is no collectstatic step.
+
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+}
