@@ -1,0 +1,14 @@
+from django.urls import path
+
+from conversations.views import listing, media, search, viewer
+
+urlpatterns = [
+    path("conversations/", listing.conversation_list, name="conversation-list"),
+    path("conversations/<int:pk>/", viewer.conversation_page, name="conversation"),
+    path("conversations/<int:pk>/turns/", viewer.window, name="conversation-window"),
+    path("conversations/<int:pk>/turns/<int:turn>/text/", media.text, name="turn-text"),
+    path("conversations/<int:pk>/turns/<int:turn>/images/<int:index>/", media.image, name="turn-image"),
+    path("conversations/<int:pk>/record/", media.record, name="conversation-record"),
+    path("blobs/<slug:digest>/", media.blob, name="blob"),
+    path("search/", search.search_page, name="search"),
+]
