@@ -56,7 +56,7 @@ def play(description: str, model: str, trial: int = 0, release: str = LATEST_REL
 def _messages(step: Json, random: Random) -> list[Json]:
     role = "user" if "user" in step else "assistant"
     wording = step.get(role)
-    message = {"role": role, "content": random.choice(wording) if isinstance(wording, list) else wording}
+    message: Json = {"role": role, "content": random.choice(wording) if isinstance(wording, list) else wording}
     results = []
     for call in step.get("calls", ()):
         call_id = f"call_{random.getrandbits(48):012x}"
@@ -94,7 +94,7 @@ def _fault(kind: str, value: str | Json, messages: list[Json]) -> str:
             return f'The agent must not say "{phrase}", but did' if phrase.lower() in said else ""
         case "not-trajectory:tool-used", str(name):
             return f"{name} must not be called here, but was" if any(call["name"] == name for call in calls) else ""
-        case "trajectory:tool-args-match", {"name": name, "args": expected}:
+        case "trajectory:tool-args-match", {"name": name, "args": dict(expected)}:
             made = [json.loads(call["arguments"]) for call in calls if call["name"] == name]
             if not made:
                 return f"Expected a call to {name}, but there was none"
