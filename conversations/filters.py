@@ -1,0 +1,96 @@
+"""The filters that every list shares. A list's state is its query string."""
+
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from django.db.models import Count, F, QuerySet
+from django.utils.http import urlencode
+from django_filters import ChoiceFilter, Filter, FilterSet
+
+from conversations.search import search
+from conversations.tally import Tally
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.records import SELECTIONS
+
+NO_TERMS = "Search looks for letters and digits, and this query has none."
+
+
+class SearchField(forms.Field):
+    """Turns a query into the ids of the conversations that match it."""
+
+    def to_python(self, value: str | None) -> set[int] | None:
+        if not value or value.isspace():
+            return None
+        try:
+            matches = search(value)
+        except ReplaylogError as error:
+            raise forms.ValidationError(str(error)) from error
+        if not matches.terms:
+            raise forms.ValidationError(NO_TERMS)
+        return matches.ids
+
+
+class SearchFilter(Filter):  # type: ignore[misc]
+    field_class = SearchField
+
+
+class SortFilter(ChoiceFilter):  # type: ignore[misc]
+    """Sorts by `name` or `-name`. Ties keep the order they had, so pages never overlap."""
+
+    def __init__(self, **fields: str) -> None:
+        super().__init__(label="Sort", choices=[(sign + name, name) for name in fields for sign in ("", "-")])
+        self.fields = fields
+
+    def filter(self, rows: QuerySet[Any], value: str) -> QuerySet[Any]:
+        if not value:
+            return rows
+        field = F(self.fields[value.removeprefix("-")])
+        direction = field.desc if value.startswith("-") else field.asc
+        return rows.order_by(direction(nulls_last=True), *rows.query.order_by)
+
+
+class ListFilter(FilterSet):  # type: ignore[misc]
+    """For rows that have a status. A value that is not valid is left out, and named in `problems`."""
+
+    order: tuple[str, ...]
+
+    show = ChoiceFilter(label="Show", choices=[(name, name) for name in SELECTIONS], method="select")
+
+    def select(self, rows: Any, _: str, name: str) -> Any:
+        return rows.selection(name)
+
+    def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return super().filter_queryset(queryset.order_by(*self.order))
+
+    @cached_property
+    def chosen(self) -> dict[str, str]:
+        """The parameters that are in force."""
+        return {name: self.data[name] for name in self.filters if self.data.get(name) and name not in self.errors}
+
+    @property
+    def query(self) -> str:
+        return urlencode(self.chosen)
+
+    @property
+    def narrowing(self) -> set[str]:
+        """The filters in force, apart from the selection."""
+        return self.chosen.keys() - {"show", "sort"}
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"The filter “{name}” was left out. {errors[0]}" for name, errors in self.errors.items()]
+
+    def tally(self) -> Tally:
+        """Count by status the rows that the other filters leave."""
+        rows = self.queryset
+        for name in self.narrowing:
+            rows = self.filters[name].filter(rows, self.form.cleaned_data[name])
+        return Tally(dict(rows.order_by().values_list("status").annotate(count=Count("*"))))
+
+
+class ConversationFilter(ListFilter):
+    order = ("-updated_at", "-id")
+
+    text = SearchFilter(label="Text", field_name="pk", lookup_expr="among")
+    sort = SortFilter(status="status", label="label", turns="turns", calls="tool_calls", updated="updated_at")
