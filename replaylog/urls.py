@@ -1,1 +1,21 @@
-urlpatterns = []
+from django.contrib import admin
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path
+from django.views.generic import RedirectView
+
+from replaylog import signin
+from replaylog.views import SignInView
+
+admin.autodiscover()
+admin.site.site_header = admin.site.site_title = "replaylog admin"
+admin.site.index_title = "Records and users"
+
+urlpatterns = [
+    path("", include("evals.urls")),
+    path("", include("conversations.urls")),
+    path(signin.PATH, SignInView.as_view(), name="login"),
+    path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
+    path("admin/login/", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),
+    path("admin/", admin.site.urls),
+]

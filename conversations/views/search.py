@@ -1,0 +1,55 @@
+from typing import Any
+
+from django.apps import apps
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+from django_htmx.middleware import HtmxDetails
+
+from conversations.filters import NO_TERMS
+from conversations.pages import page, wants_fragment
+from conversations.paging import paginate
+from conversations.search import DEFAULT_ROLES, ROLES, search
+from replaylog.core.errors import NotFoundError, ReplaylogError
+
+HITS = 20
+QUICK_HITS = 6
+
+
+@require_safe
+def search_page(request: HttpRequest) -> HttpResponse:
+    """The search page, or the short list that opens under the top bar's box."""
+    quick = wants_fragment(request) and HtmxDetails(request).target == "quick-results"
+    context: dict[str, Any] = {
+        "query": request.GET.get("q", "").strip(),
+        "roles": [role for role in request.GET.getlist("role") if role],
+        "eval": request.GET.get("eval", ""),
+    }
+    try:
+        if context["query"]:
+            context |= found(request, context["query"], context["roles"], context["eval"], quick)
+    except ReplaylogError as error:
+        context["problem"] = str(error)
+    return page(request, "search/_quick.html" if quick else "search/page.html", context)
+
+
+def found(request: HttpRequest, query: str, roles: list[str], eval_name: str, quick: bool) -> dict[str, Any]:
+    if unknown := set(roles).difference(ROLES):
+        raise ReplaylogError(f"There is no role “{min(unknown)}”. The roles are {', '.join(ROLES)}.")
+    matches = search(query, roles=roles or DEFAULT_ROLES, within=conversations_of(eval_name) if eval_name else None)
+    if not matches.terms:
+        raise ReplaylogError(NO_TERMS)
+    size = QUICK_HITS if quick else HITS
+    positions = paginate(request, matches.total, size)
+    return {
+        "page": positions,
+        "hits": matches.hits((positions.number - 1) * size, size),
+        "role_counts": {} if quick else dict.fromkeys(ROLES, 0) | matches.role_counts(),
+    }
+
+
+def conversations_of(eval_name: str) -> Any:
+    # By name, because this app does not import the one that grades.
+    run = apps.get_model("evals", "Eval").objects.complete().filter(name=eval_name).first()
+    if run is None:
+        raise NotFoundError(f"There is no eval “{eval_name}”.")
+    return run.conversations()
