@@ -1,10 +1,10 @@
 """Fields that take any text or JSON on every database."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import zstandard
-from django.db import models
+from django.db import connection, models
 
 from replaylog.core import exactjson
 from replaylog.core.text import storable
@@ -61,18 +61,20 @@ def unpack(data: bytes) -> bytes:
     return zstandard.decompress(data)
 
 
-@models.IntegerField.register_lookup
-@models.ForeignKey.register_lookup
-class Among(models.Lookup):  # type: ignore[type-arg]
-    """Like `in`, for any number of integers: they travel as one parameter."""
+def among(column: str, ids: Iterable[int]) -> tuple[str, Any]:
+    """Return SQL like `column IN (…)` for any number of integers, and the one parameter that holds them."""
+    if connection.vendor == "postgresql":
+        return f"{column} = ANY(%s::bigint[])", "{" + ",".join(map(str, ids)) + "}"
+    return f"{column} IN (SELECT value FROM json_each(%s))", exactjson.dumps(list(ids)).decode()
 
+
+@models.IntegerField.register_lookup
+@models.ForeignObject.register_lookup
+class Among(models.Lookup):  # type: ignore[type-arg]
     lookup_name = "among"
     prepare_rhs = False
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         column, params = self.process_lhs(compiler, connection)
-        return f"{column} IN (SELECT value FROM json_each(%s))", (*params, exactjson.dumps(list(self.rhs)).decode())
-
-    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
-        column, params = self.process_lhs(compiler, connection)
-        return f"{column} = ANY(%s::bigint[])", (*params, list(self.rhs))
+        sql, ids = among(column, self.rhs)
+        return sql, (*params, ids)

@@ -161,7 +161,6 @@ class Passage(models.Model):
     """The searchable words of one role over a few turns. `conversations.search.passages` explains the id."""
 
     id = models.BigIntegerField(primary_key=True)
-    first_turn = models.PositiveIntegerField()
     words = models.BinaryField()
 
     def __str__(self) -> str:

@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import Q
 
 from conversations.fields import ExactJSONField, PackedJSONField, PlainTextField
-from conversations.models import STATUS_CHOICES, Blob, Conversation
+from conversations.models import STATUS_CHOICES, Blob, Conversation, ConversationQuerySet
 from replaylog.core.records import SELECTIONS, Column
 
 
@@ -39,6 +39,10 @@ class Eval(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/evals/{quote(self.name, safe=':')}/"
+
+    def conversations(self) -> ConversationQuerySet:
+        """The conversation of each result's latest attempt."""
+        return Conversation.objects.filter(result__eval=self)
 
     @cached_property
     def column(self) -> dict[int, Column]:
@@ -100,7 +104,7 @@ class Result(Outcome):
         constraints = [models.UniqueConstraint(name="result_cell", fields=["eval", "test", "prompt"])]
         indexes = [
             models.Index(name="result_status", fields=["eval", "status", "test", "prompt"]),
-            models.Index(name="result_trials", fields=["eval", "case"], condition=~Q(case="")),
+            models.Index(name="result_trials", fields=["eval", "case"]),
         ]
 
     def __str__(self) -> str:

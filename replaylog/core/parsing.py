@@ -66,7 +66,9 @@ def _block(block: Any) -> Part:
         case "image" | "image_url" | "input_image" if url := _image_url(block):
             return Image(url)
         case "tool_use" | "server_tool_use" | "mcp_tool_use":
-            return ToolCall(as_text(block.get("id")), as_text(block.get("name")), block.get("input"), kind != "tool_use")
+            return ToolCall(
+                as_text(block.get("id")), as_text(block.get("name")), block.get("input"), kind != "tool_use"
+            )
         case _ if kind.endswith("tool_result"):
             return _result(block.get("tool_use_id"), None, block.get("content"), block.get("is_error"))
     return Unknown(block)

@@ -9,6 +9,9 @@ from msgspec import Struct
 
 from replaylog.core.exactjson import Json
 
+RUNTIME_VARS = frozenset({"_conversation", "sessionId"})
+"""The vars that a harness or a provider adds to a test while it runs."""
+
 
 class Status(StrEnum):
     PASS = "pass"
@@ -80,7 +83,7 @@ class Row(Struct, kw_only=True):
     ran_at: datetime | None = None
     description: str = ""
     case: str = ""
-    """Equal for repeated trials of one test, and empty where the test ran once."""
+    """Equal for repeated trials of one test."""
     status: Status = Status.UNSCORED
     score: float | None = None
     reason: str = ""

@@ -1,0 +1,70 @@
+"""Many rows at once, without model instances, which would cost more than everything else in an import."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
+from typing import Any
+
+from django.core.exceptions import EmptyResultSet
+from django.db import connection, models
+
+from conversations.fields import PlainTextField
+from replaylog.core.exactjson import loads
+from replaylog.core.text import storable
+
+PARAMETERS_PER_STATEMENT = 8000
+
+
+def reserve_ids(model: type[models.Model], count: int) -> Sequence[int]:
+    """Return ids for rows that this transaction is about to insert."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT seq FROM sqlite_sequence WHERE name = %s", [model._meta.db_table])
+        (last,) = cursor.fetchone() or (0,)
+    return range(last + 1, last + 1 + count)
+
+
+def insert(model: type[models.Model], names: str, rows: Sequence[Sequence[Any]]) -> None:
+    """Insert rows that give the named fields in order. JSON comes already encoded, and other fields get defaults."""
+    if not rows:
+        return
+    given = dict(zip(names.split(), zip(*rows, strict=True), strict=True))
+    columns: dict[str, Iterable[Any]] = {}
+    for field in model._meta.concrete_fields:
+        if field.name in given:
+            columns[field.column or ""] = _prepared(field, given[field.name])
+        elif not field.null and not field.primary_key:
+            columns[field.column or ""] = repeat(field.get_db_prep_save(field.get_default(), connection), len(rows))
+    insert_values(model._meta.db_table, list(columns), zip(*columns.values(), strict=True))
+
+
+def _prepared(field: models.Field, values: Iterable[Any]) -> Iterable[Any]:  # type: ignore[type-arg]
+    if isinstance(field, PlainTextField):
+        return map(storable, values)
+    if isinstance(field, models.DateTimeField):
+        adapted = {time: connection.ops.adapt_datetimefield_value(time) for time in set(values)}
+        return map(adapted.__getitem__, values)
+    return values
+
+
+def insert_values(table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Many rows go in each statement, so SQLite works for long stretches while other threads run."""
+    values, width = list(chain.from_iterable(rows)), len(columns)
+    head = f"INSERT INTO {table} ({', '.join(map(connection.ops.quote_name, columns))}) VALUES "
+    row = f"({','.join('?' * width)})"
+    connection.ensure_connection()
+    with connection.wrap_database_errors:
+        start = 0
+        while left := min(len(values) - start, PARAMETERS_PER_STATEMENT) // width:
+            count = 1 << left.bit_length() - 1  # Few distinct sizes, so the prepared statements are used again.
+            connection.connection.execute(head + ",".join([row] * count), values[start : start + count * width])
+            start += count * width
+
+
+def fetch_ids(column: models.QuerySet[Any, Any]) -> set[int]:
+    """Fetch a column of ids as one value, which is several times quicker than a row for each."""
+    try:
+        sql, params = column.query.sql_with_params()
+    except EmptyResultSet:
+        return set()
+    with connection.cursor() as cursor:
+        cursor.execute(f"WITH found (id) AS ({sql}) SELECT json_group_array(id) FROM found", params)
+        return set(loads(cursor.fetchone()[0]))

@@ -1,0 +1,195 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+import conversations.fields
+from conversations.search import index
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="Blob",
+            fields=[
+                ("digest", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("data", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Conversation",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("attempt", "Attempt"), ("agent", "Agent"), ("branch", "Branch")], max_length=10
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("pending", "Pending"), ("listed", "Listed"), ("superseded", "Superseded")],
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("pass", "pass"), ("fail", "fail"), ("error", "error"), ("unscored", "unscored")],
+                        default="unscored",
+                        max_length=10,
+                    ),
+                ),
+                ("notice", models.CharField(blank=True, max_length=10)),
+                ("turns", models.PositiveIntegerField(default=0)),
+                ("tool_calls", models.PositiveIntegerField(default=0)),
+                ("tool_errors", models.PositiveIntegerField(default=0)),
+                ("updated_at", models.DateTimeField()),
+                ("ref", conversations.fields.PlainTextField(verbose_name="reference")),
+                ("label", conversations.fields.PlainTextField(blank=True)),
+                ("opening", conversations.fields.PlainTextField(blank=True, verbose_name="first user message")),
+                ("closing", conversations.fields.PlainTextField(blank=True, verbose_name="last answer")),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Passage",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("words", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SharedValue",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("digest", models.CharField(max_length=32, unique=True)),
+                ("data", conversations.fields.ExactJSONField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Record",
+            fields=[
+                (
+                    "conversation",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        serialize=False,
+                        to="conversations.conversation",
+                    ),
+                ),
+                (
+                    "about",
+                    conversations.fields.PlainTextField(
+                        blank=True, help_text="The test's description, its graders' reasons and its error."
+                    ),
+                ),
+                ("source", conversations.fields.PackedJSONField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Call",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("turn", models.PositiveIntegerField()),
+                ("name", conversations.fields.PlainTextField()),
+                ("error", conversations.fields.PlainTextField(blank=True)),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="calls",
+                        to="conversations.conversation",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="conversation",
+            name="system",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="conversations.sharedvalue",
+            ),
+        ),
+        migrations.AddField(
+            model_name="conversation",
+            name="tools",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="conversations.sharedvalue",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Message",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("turn", models.PositiveIntegerField()),
+                ("time", models.DateTimeField(null=True)),
+                ("own", conversations.fields.ExactJSONField(null=True)),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="messages",
+                        to="conversations.conversation",
+                    ),
+                ),
+                (
+                    "shared",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="conversations.sharedvalue",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("shared__isnull", False)),
+                        fields=["shared", "conversation"],
+                        name="message_shared",
+                    )
+                ],
+                "constraints": [models.UniqueConstraint(fields=("conversation", "turn"), name="message_turn")],
+            },
+        ),
+        migrations.AddIndex(
+            model_name="conversation",
+            index=models.Index(fields=["ref"], name="conversation_ref"),
+        ),
+        migrations.AddIndex(
+            model_name="conversation",
+            index=models.Index(fields=["state", "updated_at", "id"], name="conversation_recent"),
+        ),
+        migrations.AddIndex(
+            model_name="conversation",
+            index=models.Index(fields=["state", "status", "updated_at", "id"], name="conversation_status"),
+        ),
+        migrations.AddIndex(
+            model_name="conversation",
+            index=models.Index(
+                condition=models.Q(("system__isnull", False)), fields=["system"], name="conversation_system"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="conversation",
+            index=models.Index(
+                condition=models.Q(("tools__isnull", False)), fields=["tools"], name="conversation_tools"
+            ),
+        ),
+        migrations.RunPython(lambda apps, editor: index.create()),
+    ]

@@ -1,0 +1,117 @@
+"""Where in a conversation a search found its terms, and a snippet that shows them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from django.db import connection
+from msgspec import Struct
+
+from conversations.models import Conversation, Message, Record, SharedValue
+from conversations.search import index, passages
+from replaylog.core import words
+from replaylog.core.exactjson import loads
+from replaylog.core.parsing import parse
+
+BEFORE, WIDTH = 60, 200
+
+
+class Hit(Struct):
+    conversation: Conversation
+    turn: int | None
+    """None for text outside the turns: the test's own, or a system prompt that is kept apart."""
+    role: str
+    relevance: float
+    snippet: list[tuple[str, bool]]
+    """Pieces of text, each with whether it is a match."""
+    url: str
+
+    @property
+    def text(self) -> str:
+        return "".join(text for text, _ in self.snippet)
+
+
+class _Place(NamedTuple):
+    role: str
+    turn: int | None
+    prompt: int | None = None
+
+
+def locate(
+    found: Sequence[tuple[Conversation, dict[int, float]]], terms: Sequence[bytes], query: str, roles: Sequence[str]
+) -> list[Hit]:
+    """Make each conversation's hit, from the weights of its matching passages."""
+    best = {one.pk: max(sorted(weights), key=weights.__getitem__) for one, weights in found}
+    stored = index.words_of(best.values())
+    places = {pk: _place(key, stored[key], terms) for pk, key in best.items() if key in stored}
+    texts = _texts(places)
+    hits = []
+    for conversation, weights in found:
+        if place := places.get(conversation.pk):
+            parameters = {"turn": place.turn or [], "q": query, "role": roles}
+            url = f"{conversation.get_absolute_url()}?{urlencode(parameters, doseq=True, errors='replace')}"
+            snippet = _snippet(texts.get(conversation.pk, ""), terms)
+            hits.append(Hit(conversation, place.turn, place.role, sum(weights.values()), snippet, url))
+    return hits
+
+
+def _place(key: int, passage: bytes, terms: Sequence[bytes]) -> _Place:
+    """Choose the first turn that holds the most terms."""
+    role, first_turn = passages.role_of(key), passages.first_turn_of(key)
+    if not first_turn:
+        return _Place(role, None, -(key >> passages.OWNER_SHIFT) if key < 0 else None)
+    patterns = [words.pattern(term) for term in terms]
+    held: Counter[int] = Counter({0: 0})
+    for line, text in enumerate(passage.split(b"\n")):
+        if text:
+            held[line] = sum(1 for pattern in patterns if pattern.search(text))
+            if held[line] == len(patterns):
+                break
+    return _Place(role, first_turn + held.most_common(1)[0][0])
+
+
+def _texts(places: dict[int, _Place]) -> dict[int, str]:
+    """Return the original text at each conversation's place. A system prompt's place gains its turn."""
+    texts = {}
+    if turns := [(pk, place.turn) for pk, place in places.items() if place.turn]:
+        for pk, data in _bodies(turns):
+            found = passages.texts(parse(loads(data)))
+            texts[pk] = " ".join(text for role, text in found if role == places[pk].role)
+    if tests := [pk for pk, place in places.items() if place.role == "test"]:
+        texts.update(Record.objects.filter(conversation__among=tests).values_list("pk", "about"))
+    if prompts := {pk: place.prompt for pk, place in places.items() if place.prompt}:
+        shared = {one.pk: parse(one.data).text for one in SharedValue.objects.filter(pk__among=prompts.values())}
+        texts.update({pk: shared[prompt] for pk, prompt in prompts.items()})
+        uses = Message.objects.filter(conversation__among=prompts, shared__isnull=False).order_by("-turn")
+        for pk, prompt, turn in uses.values_list("conversation", "shared", "turn"):
+            if prompts[pk] == prompt:
+                places[pk] = _Place("system", turn, prompt)
+    return texts
+
+
+def _bodies(turns: list[tuple[int, int]]) -> list[tuple[int, bytes]]:
+    """Fetch one turn each of many conversations. The ORM would need a chain of ORs, which is slow to build."""
+    pairs = ", ".join(f"({pk:d}, {turn:d})" for pk, turn in turns)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"WITH wanted (id, turn) AS (VALUES {pairs}) SELECT wanted.id, own FROM wanted"
+            f" JOIN {Message._meta.db_table} message ON conversation_id = wanted.id AND message.turn = wanted.turn"
+        )
+        return cursor.fetchall()
+
+
+def _snippet(text: str, terms: Sequence[bytes]) -> list[tuple[str, bool]]:
+    spans = words.find(text, terms)
+    start = max(0, spans[0][0] - BEFORE) if spans else 0
+    if start and (space := text.find(" ", start, spans[0][0])) != -1:
+        start = space + 1
+    end = max(start + WIDTH, spans[0][1] if spans else 0)
+    pieces, at = [("…", False)] if start else [], start
+    for first, last in spans:
+        if last > end:
+            break
+        pieces += [(text[at:first], False), (text[first:last], True)]
+        at = last
+    pieces.append((text[at:end] + ("…" if end < len(text) else ""), False))
+    return [(piece.replace("\r", "").replace("\n", " "), marked) for piece, marked in pieces if piece]

@@ -1,0 +1,90 @@
+"""What the index holds: passages, each the words of one role over a few turns of one conversation.
+
+A passage's id packs its owner, its first turn and its role, so a list of matching ids answers most questions with no
+join. The owner is a conversation, or the negative id of a shared system prompt, which is indexed only once.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from replaylog.core.exactjson import as_text
+from replaylog.core.messages import SYSTEM_ROLES, Message, Reasoning, Text, ToolCall, ToolResult
+from replaylog.core.words import normalise
+
+ROLES = ("user", "assistant", "tool", "test", "system")
+DEFAULT_ROLES = tuple(role for role in ROLES if role != "system")
+TURNS_PER_PASSAGE = 64
+
+ROLE_BITS, TURN_BITS = 3, 20
+OWNER_SHIFT = ROLE_BITS + TURN_BITS
+
+# Each turn is a line. Normalised text never has this sign, so no phrase can run on from one message into the next.
+_BREAK = "§ ".encode()
+_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}")
+_ESCAPE = re.compile(r'\\(u[0-9a-fA-F]{4}|[nrt"/\\])')
+
+Draft = tuple[str, int, bytes]
+"""A passage's role, first turn and words."""
+
+
+def key(owner: int, role: str, first_turn: int) -> int:
+    return owner << OWNER_SHIFT | first_turn << ROLE_BITS | ROLES.index(role)
+
+
+def role_of(key: int) -> str:
+    return ROLES[key & (1 << ROLE_BITS) - 1]
+
+
+def first_turn_of(key: int) -> int:
+    return key >> ROLE_BITS & (1 << TURN_BITS) - 1
+
+
+def keys_between(first_owner: int, last_owner: int) -> tuple[int, int]:
+    return first_owner << OWNER_SHIFT, (last_owner + 1 << OWNER_SHIFT) - 1
+
+
+def texts(message: Message) -> Iterator[tuple[str, str]]:
+    """Give each searchable text of a message, with the role that it is found under."""
+    role = "user" if message.role == "user" else "system" if message.role in SYSTEM_ROLES else "assistant"
+    for part in message.parts:
+        if type(part) is Text or type(part) is Reasoning:
+            yield role, _readable(part.text)
+        elif type(part) is ToolResult:
+            yield "tool", _readable(part.text)
+        elif type(part) is ToolCall:
+            yield "tool", f"{part.name} {_readable(as_text(part.arguments))}"
+
+
+def _readable(text: str) -> str:
+    """Drop base64, and undo the escapes of JSON, which would hide 退款 and join an n to the start of a line."""
+    if "\\" in text and text.lstrip().startswith(("{", "[", '"')):
+        text = _ESCAPE.sub(_unescape, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    # A run of 200 characters covers one of these stretches, so ordinary text is passed over without the pattern.
+    if len(text) > 1000 and any(" " not in text[at : at + 100] for at in range(0, len(text) - 99, 100)):
+        text = _BASE64.sub("…", text)
+    return text
+
+
+def _unescape(match: re.Match[str]) -> str:
+    escape = match[1]
+    return chr(int(escape[1:], 16)) if len(escape) > 1 else " " if escape.isalpha() else escape
+
+
+def of_messages(messages: Sequence[Message], first_turn: int) -> list[Draft]:
+    drafts = []
+    for offset in range(0, len(messages), TURNS_PER_PASSAGE):
+        pieces: dict[str, list[bytes]] = {"user": [], "assistant": [], "tool": []}
+        lines = dict.fromkeys(pieces, 0)
+        for line, message in enumerate(messages[offset : offset + TURNS_PER_PASSAGE]):
+            if message.role in SYSTEM_ROLES:
+                continue
+            for role, text in texts(message):
+                gap, lines[role] = line - lines[role], line
+                pieces[role] += (b"\n" * gap + _BREAK if gap else b" ", normalise(text))
+        drafts += [(role, first_turn + offset, b"".join(words)) for role, words in pieces.items() if words]
+    return drafts
+
+
+def of_text(role: str, text: str) -> list[Draft]:
+    """Make a passage of text that has no turn."""
+    return [(role, 0, b" " + normalise(_readable(text)))] if text else []

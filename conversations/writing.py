@@ -1,0 +1,152 @@
+"""The one writer of conversations, for imports, retries, live agents and branches alike.
+
+`draft` does all the work that needs no database, so that it can run outside a transaction and on another thread.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from conversations import bulk
+from conversations.fields import pack
+from conversations.models import Call, Conversation, Message, Record, SharedValue
+from conversations.search import index, passages
+from replaylog.core import messages as core
+from replaylog.core.exactjson import Json, dumps, loads
+from replaylog.core.pairing import pair
+from replaylog.core.parsing import parse
+from replaylog.core.records import Status, Transcript
+from replaylog.core.text import one_line
+
+PREVIEW_WIDTH = 160
+
+
+class Turns(Struct):
+    """Messages that are ready to be stored."""
+
+    first: int
+    bodies: list[bytes]
+    system_turns: list[int]
+    calls: list[tuple[int, str, str]]
+    passages: list[passages.Draft]
+    opening: str
+    closing: str
+
+    @property
+    def errors(self) -> int:
+        return sum(1 for _, _, error in self.calls if error)
+
+
+class Draft(Struct):
+    turns: Turns
+    notice: str
+    system: bytes | None
+    tools: bytes | None
+    about: str
+    source: bytes | None
+    ref: str = ""
+    label: str = ""
+    status: str = Status.UNSCORED.value
+    updated_at: datetime | None = None
+
+
+def draft_turns(data: Sequence[Json], first: int = 1) -> Turns:
+    messages = [parse(one) for one in data]
+    return Turns(
+        first=first,
+        bodies=[dumps(one) for one in data],
+        system_turns=[turn for turn, message in enumerate(messages, first) if message.role in core.SYSTEM_ROLES],
+        calls=[
+            (exchange.call_turn, exchange.name, error_of(exchange.result))
+            for exchange in pair(messages, first)
+            if exchange.call
+        ],
+        passages=passages.of_messages(messages, first),
+        opening=_first_words(messages, "user"),
+        closing=_first_words(reversed(messages), "assistant"),
+    )
+
+
+def error_of(result: core.ToolResult | None) -> str:
+    return one_line(result.text, 300) or "Error" if result and result.failed else ""
+
+
+def _first_words(messages: Iterable[core.Message], role: str) -> str:
+    for message in messages:
+        if message.role == role and (text := message.spoken or " ".join(map(core.describe, message.calls))):
+            return one_line(text, PREVIEW_WIDTH)
+    return ""
+
+
+def draft(transcript: Transcript, *, about: str = "", source: Any = None, **fields: Any) -> Draft:
+    turns = draft_turns(transcript.messages)
+    turns.passages += passages.of_text("test", about)
+    return Draft(
+        turns=turns,
+        notice=transcript.notice.value,
+        system=dumps({"role": "system", "content": transcript.system}) if transcript.system else None,
+        tools=dumps(transcript.tools) if transcript.tools else None,
+        about=about,
+        source=None if source is None and not about else dumps(source),
+        **fields,
+    )
+
+
+def create(drafts: Sequence[Draft], kind: str, state: str) -> Sequence[int]:
+    """Store new conversations in the caller's transaction, and return their ids."""
+    ids = bulk.reserve_ids(Conversation, len(drafts))
+    shared = _share([one.system for one in drafts], searchable=True) | _share([one.tools for one in drafts])
+    bulk.insert(
+        Conversation,
+        "id kind state status notice turns tool_calls tool_errors updated_at system tools ref label opening closing",
+        [
+            (
+                *(pk, kind, state, one.status, one.notice),
+                *(len(one.turns.bodies), len(one.turns.calls), one.turns.errors, one.updated_at),
+                *(shared.get(one.system), shared.get(one.tools)),
+                *(one.ref, one.label, one.turns.opening, one.turns.closing),
+            )
+            for pk, one in zip(ids, drafts, strict=True)
+        ],
+    )
+    kept = [(pk, one.about, one.source) for pk, one in zip(ids, drafts, strict=True) if one.source]
+    sources = pack([source for _, _, source in kept])
+    bulk.insert(
+        Record, "conversation about source", [(*row[:2], data) for row, data in zip(kept, sources, strict=True)]
+    )
+    add_turns({pk: one.turns for pk, one in zip(ids, drafts, strict=True)})
+    return ids
+
+
+def add_turns(batch: dict[int, Turns]) -> None:
+    """Store and index messages, given by the ids of their conversations."""
+    system = [turns.bodies[turn - turns.first] for turns in batch.values() for turn in turns.system_turns]
+    shared = _share(system, searchable=True)
+    rows: list[tuple[int, int, int | None, bytes | None]] = []
+    for pk, turns in batch.items():
+        offset = len(rows) - turns.first
+        rows += [(pk, turn, None, body) for turn, body in enumerate(turns.bodies, turns.first)]
+        for turn in turns.system_turns:
+            rows[offset + turn] = (pk, turn, shared[turns.bodies[turn - turns.first]], None)
+    bulk.insert(Message, "conversation turn shared own", rows)
+    calls = [(pk, *call) for pk, turns in batch.items() for call in turns.calls]
+    bulk.insert(Call, "conversation turn name error", calls)
+    index.add([(pk, passage) for pk, turns in batch.items() for passage in turns.passages])
+
+
+def _share(values: Iterable[bytes | None], searchable: bool = False) -> dict[bytes | None, int]:
+    """Return the id of each value's one stored copy."""
+    by_digest = {hashlib.sha256(value).hexdigest()[:32]: value for value in set(values) if value}
+    if not by_digest:
+        return {}
+    ids = dict(SharedValue.objects.filter(digest__in=by_digest).values_list("digest", "id"))
+    if missing := [digest for digest in by_digest if digest not in ids]:
+        ids.update(zip(missing, bulk.reserve_ids(SharedValue, len(missing)), strict=True))
+        bulk.insert(SharedValue, "id digest data", [(ids[digest], digest, by_digest[digest]) for digest in missing])
+    if searchable and missing:
+        texts = {ids[digest]: parse(loads(by_digest[digest])).text for digest in missing}
+        index.add([(-pk, passage) for pk, text in texts.items() for passage in passages.of_text("system", text)])
+    return {value: ids[digest] for digest, value in by_digest.items()}

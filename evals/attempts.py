@@ -1,0 +1,166 @@
+"""Store outcomes as attempts, for imports and retries alike.
+
+An attempt is written unseen, with number 0. `publish` then shows any number of them at once.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from django.db import connection
+from django.db.models import Count
+from msgspec import Struct, structs
+
+from conversations import bulk, writing
+from conversations.fields import among
+from conversations.models import Conversation
+from evals.models import Attempt, Eval, Result
+from replaylog.core.exactjson import as_number, as_text, dumps
+from replaylog.core.records import SELECTIONS, Column, Row, Status
+from replaylog.core.text import one_line
+
+Cell = tuple[int, int]
+
+REASON_WIDTH = 300
+COMMONEST_REASONS = 6
+BOILERPLATE = ("Assertion passed", "All assertions passed")
+
+
+class Draft(Struct):
+    cell: Cell
+    column: Column
+    case: str
+    row_id: str
+    digest: int
+    outcome: tuple[object, ...]
+    detail: bytes
+    conversation: writing.Draft
+
+
+def draft(row: Row, ran_at: datetime) -> Draft:
+    """Do the work that needs no database. `ran_at` serves for a row that has no time of its own."""
+    reasons = [check.reason for check in row.checks if check.reason not in BOILERPLATE]
+    conversation = writing.draft(
+        row.transcript,
+        about="\n".join(dict.fromkeys(filter(None, [row.description, row.reason, *reasons, row.error]))),
+        source=row.source,
+        label=one_line(row.description or ", ".join(as_text(value)[:200] for value in row.vars.values()), 120),
+        status=row.status.value,
+        updated_at=row.ran_at or ran_at,
+    )
+    bodies, reason = conversation.turns.bodies, one_line(row.reason.strip().partition("\n    at ")[0], REASON_WIDTH)
+    facts = dumps([row.test, row.prompt, row.status, row.score, row.latency_ms or None, reason])
+    tokens = as_number(row.tokens.get("total"))
+    detail = {
+        "checks": [structs.asdict(check) for check in row.checks],
+        "error": row.error,
+        "vars": row.vars,
+        "metadata": row.metadata,
+        "tokens": row.tokens,
+        "definition": row.definition,
+    }
+    return Draft(
+        cell=(row.test, row.prompt),
+        column=row.column,
+        case=row.case,
+        row_id=row.row_id,
+        digest=int.from_bytes(hashlib.sha256(b"".join([facts, *bodies])).digest()[:8], signed=True),
+        outcome=(
+            *(row.status.value, row.score, len(bodies), row.latency_ms, row.cost),
+            *(int(tokens) if tokens and 0 < tokens < 2**62 else None, reason),
+        ),
+        detail=dumps(detail),
+        conversation=conversation,
+    )
+
+
+def write(eval: Eval, drafts: Sequence[Draft], results: dict[Cell, int]) -> Sequence[int]:
+    """Store attempts in the caller's transaction, and return their ids. `results` gains the cells that are new."""
+    new = {one.cell: one for one in drafts if one.cell not in results}
+    results.update(zip(new, bulk.reserve_ids(Result, len(new)), strict=True))
+    bulk.insert(
+        Result,
+        "id eval test prompt case description",
+        [(results[cell], eval.pk, *cell, one.case, one.conversation.label) for cell, one in new.items()],
+    )
+    for one in drafts:
+        one.conversation.ref = "{}:{}:{}".format(eval.name, *one.cell)
+    conversations = writing.create(
+        [one.conversation for one in drafts], Conversation.Kind.ATTEMPT.value, Conversation.State.PENDING.value
+    )
+    ids = bulk.reserve_ids(Attempt, len(drafts))
+    bulk.insert(
+        Attempt,
+        "id result conversation number ran_at row_id digest detail status score turns latency_ms cost tokens reason",
+        [
+            (pk, results[one.cell], conversation, 0, one.conversation.updated_at, one.row_id, one.digest, one.detail)
+            + one.outcome
+            for pk, conversation, one in zip(ids, conversations, drafts, strict=True)
+        ],
+    )
+    return ids
+
+
+def publish(eval: Eval, attempt_ids: Iterable[int]) -> None:
+    """Show written attempts, in the caller's transaction: number them, and make each result follow its latest."""
+    is_new, new = among("id", attempt_ids)
+    touched = f"SELECT result_id FROM evals_attempt WHERE {is_new}"
+    figures = ("status", "score", "turns", "latency_ms", "cost", "tokens", "reason", "conversation_id")
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"""
+            UPDATE evals_attempt SET number = ordered.number
+            FROM (
+                SELECT id, row_number() OVER (PARTITION BY result_id ORDER BY ran_at, id) AS number
+                FROM evals_attempt WHERE result_id IN ({touched}) AND (number > 0 OR {is_new})
+            ) ordered
+            WHERE evals_attempt.id = ordered.id
+            """,
+            [new, new],
+        )
+        cursor.execute(
+            f"""
+            UPDATE evals_result
+            SET {", ".join(f"{name} = latest.{name}" for name in figures)},
+                attempt_count = latest.number, first_status = earliest.status
+            FROM evals_attempt latest
+            JOIN evals_attempt earliest ON earliest.result_id = latest.result_id AND earliest.number = 1
+            WHERE evals_result.id = latest.result_id AND latest.result_id IN ({touched})
+            AND latest.number = (SELECT max(number) FROM evals_attempt WHERE result_id = latest.result_id)
+            """,
+            [new],
+        )
+        cursor.execute(
+            f"""
+            UPDATE conversations_conversation
+            SET state = CASE WHEN attempt.number = result.attempt_count THEN %s ELSE %s END
+            FROM evals_attempt attempt JOIN evals_result result ON result.id = attempt.result_id
+            WHERE conversations_conversation.id = attempt.conversation_id
+            AND attempt.result_id IN ({touched}) AND attempt.number > 0
+            """,
+            [Conversation.State.LISTED.value, Conversation.State.SUPERSEDED.value, new],
+        )
+    summarise(eval)
+
+
+def summarise(eval: Eval) -> None:
+    """Count the rows. A source's own totals go stale, so they are never used."""
+
+    def tally() -> dict[str, dict[str, int]]:
+        return {which: {status.value: 0 for status in Status} for which in ("latest", "first")}
+
+    results = eval.results.complete()
+    overall, columns = tally(), {}
+    groups = results.values_list("prompt", "status", "first_status").annotate(count=Count("*")).order_by("prompt")
+    for prompt, latest, first, count in groups:
+        for counts in (overall, columns.setdefault(str(prompt), tally())):
+            counts["latest"][latest] += count
+            counts["first"][first] += count
+    reasons = results.filter(status__in=SELECTIONS["failing"]).exclude(reason="").values("reason")
+    eval.summary = overall | {
+        "total": sum(overall["latest"].values()),
+        "columns": columns,
+        "reasons": list(reasons.annotate(count=Count("*")).order_by("-count", "reason")[:COMMONEST_REASONS]),
+        "retried": results.filter(attempt_count__gt=1).count(),
+    }
+    eval.save(update_fields=["summary"])

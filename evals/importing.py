@@ -1,0 +1,185 @@
+"""Import a log: all or nothing, and once.
+
+Rows are written in short transactions, unseen, and one last transaction shows them all. Imports take turns, so whoever
+has the turn can clear what a killed import left.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+from django.db import transaction
+from django.utils import timezone
+from msgspec import structs
+
+from conversations.deleting import delete_conversations, delete_unused_values
+from conversations.locks import exclusive
+from conversations.models import Blob
+from evals import attempts, identity
+from evals.models import Attempt, Eval, Origin, Result
+from replaylog.core import limits, readers
+from replaylog.core.records import Column, Notice, Run
+from replaylog.core.text import counted, storable
+
+BATCH_ROWS, BATCH_BYTES = 500, 12 * limits.MB
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+"""Told the rows read so far in a run, and how many it has."""
+
+
+@dataclass
+class Report:
+    name: str
+    evals: list[Eval] = field(default_factory=list)
+    added: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        which = self.evals[0].name if len(self.evals) == 1 else counted(len(self.evals), "eval")
+        if not self.added:
+            return f"{self.name}: nothing new in {which}."
+        return f"{self.name}: imported {counted(self.added, 'conversation')} into {which}."
+
+
+def import_path(path: Path, *, name: str | None = None, progress: Progress | None = None) -> Report:
+    """Import one file. An upload has a `name`, and its path is not remembered."""
+    report = Report(name or str(path))
+    place, stamp = (name, "") if name else (str(path.resolve()), _stamp(path))
+    with exclusive("import"):
+        clear_unfinished()
+        origins = Origin.objects.filter(path=place).exclude(stamp="").select_related("eval").defer("header")
+        seen = {origin.stamp: origin.eval for origin in origins}
+        if stamp in seen:
+            report.evals.append(seen[stamp])
+            return report
+        try:
+            with readers.read(path, name) as runs:
+                for run in runs:
+                    origin = Origin(
+                        path=place, stamp=storable(f"{run.id}:{run.stamp}") if run.stamp and stamp else stamp
+                    )
+                    report.evals.append(seen.get(origin.stamp) or store_run(run, origin, report, progress))
+        except BaseException:
+            clear_unfinished()
+            raise
+    return report
+
+
+def _stamp(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    stat = path.stat()
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+
+
+def store_run(run: Run, origin: Origin, report: Report, progress: Progress | None = None) -> Eval:
+    """Add what is new in a run to its eval. The caller holds the import lock."""
+    time = run.written_at or run.started_at or timezone.now()
+    eval = identity.eval_for(run, Path(report.name).name, time)
+    results = {(test, prompt): pk for pk, test, prompt in eval.results.values_list("pk", "test", "prompt")}
+    columns = dict(enumerate(run.columns))
+    written: list[int] = []
+    unreadable = []
+    for batch, read in _ahead(_new_rows(run, _known(eval), time)):
+        with transaction.atomic():
+            written += attempts.write(eval, batch, results)
+        for draft in batch:
+            if draft.conversation.notice == Notice.UNREADABLE:
+                unreadable.append(draft.conversation.about.rpartition("\n")[2])
+            else:
+                columns.setdefault(draft.cell[1], draft.column)
+        if progress:
+            progress(read, run.size)
+    for data in run.blobs():
+        with transaction.atomic():
+            eval.blobs.add(
+                Blob.objects.get_or_create(digest=hashlib.sha256(data).hexdigest(), defaults={"data": data})[0]
+            )
+    origin.eval, origin.header = eval, run.header()
+    with transaction.atomic():
+        _describe(eval, run, columns, changed=bool(written))
+        attempts.publish(eval, written)
+        eval.origins.filter(path=origin.path).delete()
+        origin.save()
+
+    report.added += len(written)
+    report.warnings += [f"{report.name}: {warning}" for warning in run.warnings]
+    if unreadable:
+        count = counted(len(unreadable), "damaged record")
+        report.warnings.append(f"{report.name}: kept {count}, marked as unreadable. {' '.join(unreadable[:3])}")
+    return eval
+
+
+def _describe(eval: Eval, run: Run, columns: dict[int, Column], changed: bool) -> None:
+    identity.adopt_id(eval, run)
+    eval.description = eval.description or run.description
+    eval.columns = {str(index): structs.asdict(column) for index, column in sorted(columns.items())} | eval.columns
+    # An older, partial copy of a finished run does not make it unfinished again.
+    eval.unfinished = run.unfinished and (eval.unfinished or changed or not eval.imported_at)
+    eval.imported_at = eval.imported_at or timezone.now()
+    eval.save(
+        update_fields=["name", "named_by_source", "started_at", "description", "columns", "unfinished", "imported_at"]
+    )
+
+
+Known = defaultdict[attempts.Cell, list[tuple[str, int]]]
+
+
+def _known(eval: Eval) -> Known:
+    known: Known = defaultdict(list)
+    stored = Attempt.objects.filter(result__eval=eval).values_list("result__test", "result__prompt", "row_id", "digest")
+    for test, prompt, row_id, digest in stored:
+        known[test, prompt].append((row_id, digest))
+    return known
+
+
+def _new_rows(run: Run, known: Known, time: datetime) -> Iterator[tuple[list[attempts.Draft], int]]:
+    """Give batches of the rows that equal no attempt of their cell: by row id where both have one, else by outcome."""
+    batch: list[attempts.Draft] = []
+    size = read = 0
+    for read, row in enumerate(run.rows(), 1):
+        stored, row_id = known[row.test, row.prompt], storable(row.row_id)
+        if not (row_id and any(row_id == other for other, _ in stored)):
+            draft = attempts.draft(row, time)
+            if not any(digest == draft.digest and not (other and row_id) for other, digest in stored):
+                stored.append((row_id, draft.digest))
+                batch.append(draft)
+                size += len(draft.conversation.source or b"")
+        if read % BATCH_ROWS == 0 or size > BATCH_BYTES:
+            yield batch, read
+            batch, size = [], 0
+    yield batch, read
+
+
+def _ahead(items: Iterable[T]) -> Iterator[T]:
+    """Make each item on another thread while the caller uses the one before."""
+    iterator = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, iterator, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, iterator, None)
+            yield item
+
+
+def clear_unfinished() -> None:
+    """Delete what an import wrote and never showed. The caller holds the import lock."""
+    unseen = Attempt.objects.filter(number=0)
+    evals = Eval.objects.filter(imported_at=None)
+    if not (unseen.exists() or evals.exists()):
+        return
+    while rows := list(unseen.values_list("pk", "result", "conversation")[:BATCH_ROWS]):
+        ids, results, conversations = zip(*rows, strict=True)
+        with transaction.atomic():
+            Attempt.objects.filter(pk__among=ids).delete()
+            Result.objects.filter(pk__among=results, attempts=None).delete()
+            delete_conversations(conversations)
+    evals.delete()
+    Blob.objects.filter(eval=None).only("pk").delete()
+    delete_unused_values()

@@ -1,0 +1,96 @@
+"""Evals, conversations and hits as plain values, for the command line and the API."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from conversations import models
+from conversations.models import Conversation
+from conversations.search import Hit
+from evals.models import Eval
+from replaylog.core.exactjson import Json
+
+
+def eval_json(eval: Eval) -> Json:
+    return {
+        "id": eval.name,
+        **eval.summary["latest"],
+        "first_attempt": eval.summary["first"],
+        "description": eval.description,
+        "format": eval.format,
+        "started_at": eval.started_at.isoformat(),
+        "unfinished": eval.unfinished,
+        "url": eval.get_absolute_url(),
+    }
+
+
+_FIELDS = {
+    "ref": "ref",
+    "eval": "result__eval__name",
+    "test": "result__test",
+    "prompt": "result__prompt",
+    "status": "status",
+    "first_status": "result__first_status",
+    "attempts": "result__attempt_count",
+    "score": "result__score",
+    "reason": "result__reason",
+    "label": "label",
+    "turns": "turns",
+    "tool_calls": "tool_calls",
+}
+
+
+def conversations(eval: Eval | None, selection: str | None) -> models.ConversationQuerySet:
+    """An eval's conversations in the order of its tests, or all of them with the newest first."""
+    if eval:
+        chosen = eval.results.selection(selection)
+        return Conversation.objects.filter(result__in=chosen).order_by("result__test", "result__prompt")
+    return Conversation.objects.listed().selection(selection).order_by("-updated_at", "id")
+
+
+def conversations_json(chosen: models.ConversationQuerySet) -> Iterator[Json]:
+    rows: Any = chosen.values_list("pk", "opening", "closing", *_FIELDS.values())
+    for pk, opening, closing, *values in rows.iterator(chunk_size=2000):
+        stub = Conversation(pk=pk, opening=opening, closing=closing)
+        yield dict(zip(_FIELDS, values, strict=True)) | {"preview": stub.preview, "url": stub.get_absolute_url()}
+
+
+def hit_json(hit: Hit) -> Json:
+    conversation = hit.conversation
+    return {
+        "ref": conversation.ref,
+        "turn": hit.turn,
+        "role": hit.role,
+        "snippet": hit.text,
+        "relevance": hit.relevance,
+        "status": conversation.status,
+        "label": conversation.label,
+        "preview": conversation.preview,
+        "url": hit.url,
+    }
+
+
+def message_json(message: models.Message) -> Json:
+    parsed = message.parsed
+    return {
+        "turn": message.turn,
+        "role": parsed.role,
+        "text": parsed.text,
+        "tool_calls": [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in parsed.calls],
+        "message": parsed.data,
+    }
+
+
+def transcript_json(conversation: Conversation, turns: range | None = None) -> Json:
+    """Its messages are an iterator, so that a long conversation streams."""
+    system = conversation.system_prompt
+    return {
+        "ref": conversation.ref,
+        "status": conversation.status,
+        "label": conversation.label,
+        "notice": conversation.explanation,
+        "turns": conversation.turns,
+        "system": system and system.data["content"],
+        "tools": conversation.tools and conversation.tools.data,
+        "url": conversation.get_absolute_url(),
+        "messages": map(message_json, conversation.read(turns)),
+    }

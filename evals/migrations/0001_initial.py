@@ -1,0 +1,189 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+import conversations.fields
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("conversations", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Eval",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", conversations.fields.PlainTextField(unique=True, verbose_name="id")),
+                (
+                    "named_by_source",
+                    models.BooleanField(default=True, help_text="False if the source had no id, so we made one."),
+                ),
+                ("format", models.CharField(max_length=30)),
+                ("description", conversations.fields.PlainTextField(blank=True)),
+                ("started_at", models.DateTimeField(db_index=True)),
+                ("imported_at", models.DateTimeField(help_text="Empty until its first import is complete.", null=True)),
+                ("unfinished", models.BooleanField(default=False)),
+                (
+                    "columns",
+                    conversations.fields.ExactJSONField(
+                        default=dict, help_text="Each column's provider and prompt, by its index."
+                    ),
+                ),
+                (
+                    "summary",
+                    conversations.fields.ExactJSONField(
+                        default=dict, help_text="Counted from the results whenever they change."
+                    ),
+                ),
+                ("blobs", models.ManyToManyField(editable=False, to="conversations.blob")),
+            ],
+            options={
+                "ordering": ["-started_at", "-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Origin",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("path", conversations.fields.PlainTextField(db_index=True)),
+                (
+                    "stamp",
+                    conversations.fields.PlainTextField(
+                        help_text="While the source gives the same stamp, it need not be read again."
+                    ),
+                ),
+                (
+                    "header",
+                    conversations.fields.PackedJSONField(
+                        help_text="All that the source has beside its rows, with its secrets masked."
+                    ),
+                ),
+                (
+                    "eval",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="origins", to="evals.eval"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Result",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("pass", "pass"), ("fail", "fail"), ("error", "error"), ("unscored", "unscored")],
+                        max_length=10,
+                    ),
+                ),
+                ("score", models.FloatField(null=True)),
+                ("turns", models.PositiveIntegerField(default=0)),
+                ("latency_ms", models.FloatField(null=True)),
+                ("cost", models.FloatField(null=True)),
+                ("tokens", models.BigIntegerField(null=True)),
+                ("reason", conversations.fields.PlainTextField(blank=True)),
+                ("test", models.PositiveIntegerField()),
+                ("prompt", models.PositiveIntegerField(verbose_name="column")),
+                (
+                    "first_status",
+                    models.CharField(
+                        choices=[("pass", "pass"), ("fail", "fail"), ("error", "error"), ("unscored", "unscored")],
+                        max_length=10,
+                    ),
+                ),
+                ("attempt_count", models.PositiveIntegerField(default=0, verbose_name="attempts")),
+                (
+                    "case",
+                    conversations.fields.PlainTextField(blank=True, help_text="Equal for repeated trials of one test."),
+                ),
+                ("description", conversations.fields.PlainTextField(blank=True)),
+                (
+                    "conversation",
+                    models.OneToOneField(
+                        help_text="Its latest attempt's.",
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="conversations.conversation",
+                    ),
+                ),
+                (
+                    "eval",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="results",
+                        to="evals.eval",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Attempt",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("pass", "pass"), ("fail", "fail"), ("error", "error"), ("unscored", "unscored")],
+                        max_length=10,
+                    ),
+                ),
+                ("score", models.FloatField(null=True)),
+                ("turns", models.PositiveIntegerField(default=0)),
+                ("latency_ms", models.FloatField(null=True)),
+                ("cost", models.FloatField(null=True)),
+                ("tokens", models.BigIntegerField(null=True)),
+                ("reason", conversations.fields.PlainTextField(blank=True)),
+                (
+                    "number",
+                    models.PositiveIntegerField(
+                        help_text="From 1 in the order they ran; 0 while its import is under way."
+                    ),
+                ),
+                ("ran_at", models.DateTimeField()),
+                (
+                    "row_id",
+                    conversations.fields.PlainTextField(blank=True, help_text="The source's own id for the row."),
+                ),
+                ("digest", models.BigIntegerField(db_index=True, help_text="Of the cell and its outcome.")),
+                (
+                    "detail",
+                    conversations.fields.ExactJSONField(
+                        help_text="Its checks, error, vars, metadata, tokens and the test's definition."
+                    ),
+                ),
+                (
+                    "conversation",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.DO_NOTHING, to="conversations.conversation"
+                    ),
+                ),
+                (
+                    "result",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="attempts", to="evals.result"
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddIndex(
+            model_name="result",
+            index=models.Index(fields=["eval", "status", "test", "prompt"], name="result_status"),
+        ),
+        migrations.AddIndex(
+            model_name="result",
+            index=models.Index(fields=["eval", "case"], name="result_trials"),
+        ),
+        migrations.AddConstraint(
+            model_name="result",
+            constraint=models.UniqueConstraint(fields=("eval", "test", "prompt"), name="result_cell"),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(condition=models.Q(("number", 0)), fields=["result"], name="attempt_pending"),
+        ),
+    ]

@@ -1,0 +1,75 @@
+"""Find evals and conversations by what people type. An error says what does exist."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from conversations.models import Conversation
+from evals.models import Eval, Result
+from replaylog.core.errors import NotFoundError
+from replaylog.core.text import one_line
+
+_INDEX = r"(\d{1,9})"
+# Eval ids hold colons and end in digits, so each way to split a reference is tried against the known ids.
+_FORMS = [
+    re.compile(rf"(.+):{_INDEX}()(?:@{_INDEX})?", re.DOTALL),
+    re.compile(rf"(.+):{_INDEX}:{_INDEX}(?:@{_INDEX})?", re.DOTALL),
+]
+
+
+def find_eval(name: str) -> Eval:
+    evals = Eval.objects.complete()
+    if eval := evals.filter(name=name).first():
+        return eval
+    names = list(evals.values_list("name", flat=True)[:500])
+    if not names:
+        raise NotFoundError(f"There is no eval {name!r}: nothing has been imported yet. Run `replaylog import`.")
+    closest = dict.fromkeys([*get_close_matches(name[:200], names, 3), *names])
+    raise NotFoundError(f"There is no eval {name!r}. These exist: {_some(closest, 5)}. `replaylog evals` lists all.")
+
+
+def find_result(eval: Eval, test: int, prompt: int | None = None) -> Result:
+    results = eval.results.complete().order_by("test", "prompt")
+    cells = list(results.filter(test=test))
+    if not cells:
+        tests = list(results.values_list("test", flat=True).distinct())
+        gapless = len(tests) > 2 and tests[-1] - tests[0] + 1 == len(tests)
+        has = f"tests {tests[0]} to {tests[-1]}" if gapless else f"tests {_some(tests, 12)}" if tests else "no tests"
+        raise NotFoundError(f"There is no test {test} in {eval.name}: it has {has}.")
+    chosen = [cell for cell in cells if prompt in (None, cell.prompt)]
+    if len(chosen) == 1:
+        return chosen[0]
+    problem = f"ran in {len(cells)} columns" if chosen else f"has no column {prompt}"
+    choices = "".join(
+        f"\n  {cell.ref}  {cell.status:<5}  {cell.column.provider}  {one_line(cell.column.prompt, 50)}".rstrip()
+        for cell in cells
+    )
+    raise NotFoundError(f"Test {test} of {eval.name} {problem}. Choose one:{choices}")
+
+
+def find_conversation(ref: str) -> Conversation:
+    """Resolve EVAL:TEST[:PROMPT][@ATTEMPT], or a conversation's own id."""
+    if conversation := Conversation.objects.listed().filter(ref=ref).first():
+        return conversation
+    splits = [match.groups() for form in _FORMS if (match := form.fullmatch(ref))]
+    if Eval.objects.complete().filter(name=ref).exists():
+        raise NotFoundError(f"{ref} is an eval. Add a test, as in {ref}:0; `replaylog list --eval {ref}` lists them.")
+    for name, test, prompt, attempt in splits:
+        if eval := Eval.objects.complete().filter(name=name).first():
+            result = find_result(eval, int(test), int(prompt) if prompt else None)
+            return conversation_of(result, int(attempt) if attempt else None)
+    if splits:
+        find_eval(splits[0][0])
+    raise NotFoundError(f"There is no conversation {ref!r}. A reference is EVAL:TEST[:PROMPT]; see `replaylog list`.")
+
+
+def conversation_of(result: Result, attempt: int | None = None) -> Conversation:
+    number = result.attempt_count if attempt is None else attempt
+    if found := Conversation.objects.readable().filter(attempt__result=result, attempt__number=number).first():
+        return found
+    raise NotFoundError(f"There is no attempt {attempt} of {result.ref}: it has {result.attempt_count}.")
+
+
+def _some(values: Iterable[object], most: int) -> str:
+    texts = [str(value) for value in values]
+    return ", ".join(texts[:most]) + (" and more" if len(texts) > most else "")

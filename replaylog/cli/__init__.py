@@ -1,0 +1,42 @@
+"""The command line. Commands import Django and the apps only once they run, so that --help is instant."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from replaylog.cli import importing, reading, serving
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.text import printable
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except ReplaylogError as error:
+            raise click.ClickException(printable(str(error))) from error
+        except BrokenPipeError:  # As under `| head`: the reader has what it wanted.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return None
+        except Exception as error:
+            from django.db import OperationalError
+
+            if isinstance(error, OperationalError | OSError):
+                raise click.ClickException(printable(str(error))) from error
+            raise
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="replaylog")
+def main() -> None:
+    """Read, search, retry and resume the conversations of multi-turn AI agents."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # A code page lacks most of Unicode.
+
+
+for module in (serving, importing, reading):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            main.add_command(command)

@@ -1,0 +1,58 @@
+import gc
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from replaylog.cli import options, output
+from replaylog.core.errors import ReplaylogError
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@options.as_json
+@options.with_database
+def import_(paths: tuple[Path, ...], as_json: bool) -> None:
+    """Import logs. With no path, your own promptfoo database."""
+    from evals.listing import eval_json
+    from evals.models import Eval
+
+    if not paths:
+        from replaylog.core.readers.promptfoo_db import default_path
+
+        if not default_path().exists():
+            raise ReplaylogError(f"There is no promptfoo database at {default_path()}. Name a file to import.")
+        paths = (default_path(),)
+    imported, failed = import_all(paths)
+    if as_json:
+        output.print_json(map(eval_json, Eval.objects.filter(pk__among=imported)))
+    sys.exit(1 if failed else 0)
+
+
+def import_all(paths: Sequence[Path]) -> tuple[list[int], bool]:
+    """Import what can be read, and say what cannot. Return the evals' ids and whether any path failed."""
+    from evals.importing import import_path
+
+    gc.freeze()  # An import makes millions of objects, and each collection would walk all of Django again.
+    sys.setswitchinterval(0.0002)  # The writer needs the interpreter only briefly, but often.
+    imported, failed = [], False
+    for path in paths:
+        files = sorted(one for one in path.rglob("*") if one.is_file()) if path.is_dir() else [path]
+        found = False
+        for file in files:
+            try:
+                with output.progress_bar(file.name) as progress:
+                    report = import_path(file, progress=progress)
+            except ReplaylogError as error:
+                output.note(f"{'Skipped.' if path.is_dir() else 'Error:'} {error}")
+                continue
+            found = True
+            imported += [eval.pk for eval in report.evals]
+            output.note(report.summary)
+            for warning in report.warnings:
+                output.warn(warning)
+        if path.is_dir() and not found:
+            output.note(f"Error: {path} holds no log of a known format.")
+        failed |= not found
+    return imported, failed

@@ -1,0 +1,95 @@
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from replaylog.cli import options, output
+from replaylog.cli.importing import import_all
+from replaylog.startup import start
+
+
+def _server_options(command: options.Command) -> options.Command:
+    decorators: list[Callable[[options.Command], options.Command]] = [
+        click.option("--no-browser", is_flag=True, help="Print the sign-in link without opening it."),
+        click.option("--port", type=click.IntRange(0, 65535), help="Default: 8765, or a free one if that is busy."),
+        click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on."),
+    ]
+    for decorate in decorators:
+        command = decorate(command)
+    return command
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@_server_options
+@options.with_database
+def serve(paths: tuple[Path, ...], host: str, port: int | None, no_browser: bool) -> None:
+    """Import logs and serve the site. With no path, your own promptfoo database."""
+    from replaylog.core.readers.promptfoo_db import default_path
+
+    if paths and import_all(paths)[1]:
+        sys.exit(1)
+    if not paths and default_path().exists():
+        import_all([default_path()])
+    _serve(host, port, no_browser)
+
+
+@click.command()
+@_server_options
+def demo(host: str, port: int | None, no_browser: bool) -> None:
+    """Serve scripted example runs, apart from your own data."""
+    from replaylog.demo import write_logs
+
+    _use_demo_folder()
+    start()
+    from evals.importing import import_path
+
+    with tempfile.TemporaryDirectory() as folder:
+        for path in write_logs(Path(folder)):
+            import_path(path, name=path.name)
+    _serve(host, port, no_browser)
+
+
+@click.command()
+@click.option("--demo", "for_demo", is_flag=True, help="Sign in to the demo.")
+def login(for_demo: bool) -> None:
+    """Print a new link that signs the owner in."""
+    if for_demo:
+        _use_demo_folder()
+    start()
+    from replaylog import server
+    from replaylog.signin import owner_link
+
+    click.echo(server.last_address() + owner_link())
+
+
+def _use_demo_folder() -> None:
+    from replaylog import home
+
+    os.environ["REPLAYLOG_HOME"] = str(home.prepare() / "demo")
+    for name in ("REPLAYLOG_DATABASE_URL", "REPLAYLOG_SECRET_KEY"):
+        os.environ.pop(name, None)
+
+
+def _serve(host: str, port: int | None, no_browser: bool) -> None:
+    import webbrowser
+
+    from replaylog import server
+    from replaylog.signin import owner_link
+
+    listener = server.listen(host, port)
+    address = server.address_of(listener, host)
+    server.remember(address)
+    link = address + owner_link()
+
+    def ready() -> None:
+        output.note("replaylog is running; Ctrl-C stops it. This link signs you in, and lasts an hour:")
+        click.echo(link)
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+    server.run(listener, ready)

@@ -1,0 +1,132 @@
+"""promptfoo's SQLite database, opened read-only and safely while promptfoo writes to it."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from replaylog.core.documents import Damaged
+from replaylog.core.errors import UnreadableError
+from replaylog.core.exactjson import Json, as_list, as_object, loads, unwrap
+from replaylog.core.readers.promptfoo import read_export
+from replaylog.core.records import Run
+from replaylog.core.sources import Source
+
+JSON_COLUMNS = ("test_case", "prompt", "provider", "response", "metadata", "grading_result", "named_scores")
+
+
+def default_path() -> Path:
+    return Path(os.environ.get("PROMPTFOO_CONFIG_DIR") or "~/.promptfoo").expanduser() / "promptfoo.db"
+
+
+def recognises(source: Source) -> bool:
+    return source.head.startswith(b"SQLite format 3\x00")
+
+
+def read(source: Source) -> Iterator[Run]:
+    with closing(_Database(source.path)) as database:
+        if "evals" not in database.tables:
+            raise UnreadableError("it is a SQLite database, but not promptfoo's: it has no table `evals`")
+        for (eval_id,) in database.query("SELECT id FROM evals ORDER BY created_at"):
+            yield _run(database, eval_id)
+
+
+class _Database:
+    """One snapshot of the database."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        # With no journal beside it, nobody is writing. Opening it as immutable then leaves no files of ours in
+        # promptfoo's folder, and works where we may not write. `query` notices a writer that starts later.
+        at_rest = not any(Path(f"{self.path}{suffix}").exists() for suffix in ("-wal", "-journal"))
+        self.modified = self.path.stat().st_mtime_ns if at_rest else None
+        with self._errors():
+            address = f"{self.path.as_uri()}?mode=ro&immutable={at_rest:d}"
+            self.connection = sqlite3.connect(address, uri=True, timeout=30, check_same_thread=False)
+            self.connection.row_factory = sqlite3.Row
+            self.connection.text_factory = lambda data: data.decode(errors="backslashreplace")
+            self.connection.execute("BEGIN")
+
+    @cached_property
+    def tables(self) -> set[str]:
+        return {name for (name,) in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+    def query(self, sql: str, *params: Any) -> list[sqlite3.Row]:
+        with self._errors():
+            rows = self.connection.execute(sql, params).fetchall()
+        if self.modified and self.modified != self.path.stat().st_mtime_ns:
+            raise UnreadableError("promptfoo changed it while it was being read. Import it again")
+        return rows
+
+    def close(self) -> None:
+        self.connection.close()
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise UnreadableError(f"SQLite says: {error}") from None
+
+
+class _Rows(Sequence[Any]):
+    """An eval's rows in the shape that an export gives them."""
+
+    def __init__(self, database: _Database, eval_id: str) -> None:
+        self.database = database
+        rows = database.query("SELECT rowid, id FROM eval_results WHERE eval_id = ? ORDER BY rowid", eval_id)
+        self.rowids, self.last_id = [row[0] for row in rows], rows[-1][1] if rows else ""
+
+    def __len__(self) -> int:
+        return len(self.rowids)
+
+    def __getitem__(self, index: Any) -> Any:
+        [stored] = self.database.query("SELECT * FROM eval_results WHERE rowid = ?", self.rowids[index])
+        row: Json = {}
+        for column, value in dict(stored).items():
+            try:
+                row[_camel(column)] = loads(value) if value and column in JSON_COLUMNS else value
+            except (TypeError, ValueError):
+                return Damaged("\n".join(map(str, stored)), f"its column {column} is not valid JSON")
+        return row | {"success": bool(row.get("success"))}
+
+
+def _camel(name: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), name)
+
+
+def _run(database: _Database, eval_id: str) -> Run:
+    stored = dict(database.query("SELECT * FROM evals WHERE id = ?", eval_id)[0])
+    summary = as_object(unwrap(stored.get("results")))
+    config = {"description": stored.get("description")} | as_object(unwrap(stored.get("config")))
+    export = {
+        "evalId": eval_id,
+        "results": {"timestamp": stored.get("created_at"), "prompts": unwrap(stored.get("prompts"))} | summary,
+        "config": config,
+        "metadata": {"author": stored.get("author")},
+        "runtimeOptions": unwrap(stored.get("runtime_options")),
+    }
+    if "results" in summary or "eval_results" not in database.tables:  # Version 2 keeps a run in one value.
+        run = read_export(export, as_list(summary.get("results")))
+        run.stamp = str(run.size)
+        return run
+    rows = _Rows(database, eval_id)
+    run = read_export(export, rows)
+    # The versions that store a base path also store a run's length, once it has ended.
+    run.unfinished = "basePath" in config and "durationMs" not in summary
+    run.stamp = f"{run.size}:{rows.last_id}:{run.unfinished}"
+    run.blobs = lambda: _blobs(database, eval_id)
+    return run
+
+
+def _blobs(database: _Database, eval_id: str) -> Iterator[bytes]:
+    if "blob_references" not in database.tables:
+        return
+    for (digest,) in database.query("SELECT DISTINCT blob_hash FROM blob_references WHERE eval_id = ?", eval_id):
+        if re.fullmatch("[0-9a-f]{64}", str(digest)):  # So that nothing in the file can name a path.
+            with suppress(OSError):
+                yield (database.path.parent / "blobs" / digest[:2] / digest[2:4] / digest).read_bytes()

@@ -1,0 +1,163 @@
+"""Mask secrets in settings, headers, vars, URLs and error texts. Dialogue is left as it is."""
+
+import re
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from replaylog.core import limits
+from replaylog.core.documents import Damaged, Items
+from replaylog.core.errors import UnreadableError
+from replaylog.core.exactjson import dumps
+
+MASK = "[REDACTED]"
+
+Dialogue = Mapping[str, Any]
+"""Where a record holds dialogue: nested keys that end in True."""
+
+_NOWHERE: Dialogue = {}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+_SECRET_NAME = re.compile(
+    r"(^| )(?<!os )(?<!pad )(?<!stop )(?<!page )"
+    r"(\w*token|\w*secrets?|\w*password|passwd|passphrase|pass|pwd|auth|authorization|bearer|jwt|cookies?|credentials?"
+    r"|(api|access|secret|private|subscription|license|signing|encryption|client|app|auth|master|account) ?keys?"
+    r"|access key id|connection string|pfx|pfx content|key content|keystore content)$"
+)
+_SECRET_PARAMETER = re.compile(r"key|sig|.*signature", re.IGNORECASE)
+_PLAIN_HEADER = re.compile(
+    r"accept.*|age|alt-svc|cache-control|cf-.*status|connection|content-.*|date|etag|expires|host|keep-alive"
+    r"|last-modified|retry-after.*|server|strict-transport-security|transfer-encoding|user-agent|vary|via"
+    r"|.*(rate-?limit.*|request-id|-version|-ms|-model|-beta|-options)",
+    re.IGNORECASE,
+)
+_PLAIN_VARIABLE = re.compile(r".*(URL|HOST|ENDPOINT|REGION|MODEL|VERSION)", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"(\w+ )?\{\{[^{}]*\}\}|")
+
+# Each pattern runs only on text that holds its hint. The secret is the group `secret`; a group `name` must be secret.
+_IN_TEXT = [
+    (hint, re.compile(source))
+    for hint, source in [
+        ("@", r"://[^\s/:@]{0,256}:(?P<secret>[^\s/]{1,512})@"),
+        ("@", r"://(?P<secret>[^\s/:@]{16,512})@"),
+        ("=", r"(?<![\w.-])(?P<name>[\w.-]{1,64})=[\"']?(?P<secret>[^\s&\"'#<>\\;,)]+)"),
+        ("--", r"--(?P<name>[\w-]{1,64}) [\"']?(?P<secret>[^\s\"'-][^\s\"']*)"),
+        (":", r"[\"'](?P<name>[\w-]{1,64})\\*[\"']\s{0,8}:\s{0,8}\\*[\"'](?P<secret>[^\"'\\]+)"),
+        (": ", r"(?i)\b(?P<name>authorization|cookie|x-[\w-]{1,64}|api[-_]?key): (?P<secret>[^\r\n\"'\\]+)"),
+        ("earer ", r"[Bb]earer (?P<secret>(?=[\w.~+/-]{0,64}[\d_-])[\w.~+/=-]{8,})"),
+        ("sk-", r"\b(?P<secret>sk-(?=[\w-]{0,64}\d)[\w-]{16,})"),
+        ("_", r"\b(?P<secret>(gh[pousr]|hf|gsk|sk_live)_[A-Za-z0-9]{24,})"),
+        ("A", r"\b(?P<secret>AKIA[A-Z0-9]{16}|AIza[\w-]{35})(?![\w+/])"),
+        ("PRIVATE KEY", r"BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?P<secret>[^-]+)"),
+        ("hooks.slack.com", r"hooks\.slack\.com/services/(?P<secret>[\w/]+)"),
+    ]
+]
+
+
+@lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    """Judge a name by its last words, so that apiKey is secret while apiKeyEnvar and max_tokens are not."""
+    return len(name) < 100 and bool(_SECRET_NAME.search(" ".join(_WORD.findall(name)).lower()))
+
+
+def mask(value: Any, dialogue: Dialogue = _NOWHERE, known: Collection[str] = ()) -> Any:
+    """Return a copy without secrets. Those found by name, and those known, also go wherever they are quoted."""
+    masker = _Masker(known)
+    masked = masker.walk(value, dialogue, 0)
+    if masker.found:
+        masked = _Masker({*known, *masker.found}).walk(value, dialogue, 0)
+    return masked
+
+
+def secrets_in(value: Any) -> set[str]:
+    """Return the values that are secret by their names, to be masked where other records quote them."""
+    masker = _Masker(())
+    masker.walk(value, _NOWHERE, 0)
+    return masker.found
+
+
+def mask_text(text: str, known: Collection[str] = ()) -> str:
+    for secret in known:
+        text = text.replace(secret, MASK)
+    return _mask_short_text(text) if len(text) < 2000 else _mask_patterns(text)
+
+
+def _mask_patterns(text: str) -> str:
+    for hint, pattern in _IN_TEXT:
+        if hint in text:
+            text = pattern.sub(_mask_match, text)
+    return text
+
+
+_mask_short_text = lru_cache(maxsize=2048)(_mask_patterns)
+
+
+def _mask_match(match: re.Match[str]) -> str:
+    text, (start, end) = match.string, match.span("secret")
+    if (name := match.groupdict().get("name")) and not is_secret_name(name):
+        in_query = text[match.start() - 1 : match.start()] in ("?", "&")
+        if not (in_query and _SECRET_PARAMETER.fullmatch(name)):
+            # A harmless value may still hold a secret of its own, as in next=/cb?token=x.
+            inner = _mask_patterns(match["secret"]) if 0 < match["secret"].count("=") < 8 else match["secret"]
+            return text[match.start() : start] + inner
+    if match["secret"].startswith(("{{", "$")) or match["secret"].lower() in ("true", "false"):
+        return match[0]
+    return text[match.start() : start] + MASK + text[end : match.end()]
+
+
+class _Masker:
+    MOST_FOUND = 100
+
+    def __init__(self, known: Collection[str]) -> None:
+        self.known = sorted(known, key=len, reverse=True)
+        self.found: set[str] = set()
+
+    def walk(self, value: Any, dialogue: Dialogue, depth: int) -> Any:
+        kind = type(value)
+        if kind is str:
+            return mask_text(value, self.known) if len(value) > 5 else value
+        if depth > limits.NESTING:
+            raise UnreadableError(f"it is nested more than {limits.NESTING} levels deep")
+        if kind is dict:
+            return {
+                mask_text(key) if "://" in key else key: self.field(key, item, dialogue.get(key, _NOWHERE), depth + 1)
+                for key, item in value.items()
+            }
+        if kind is list:
+            return [self.walk(item, dialogue, depth + 1) for item in value]
+        if kind is Items:  # Too long to hold as objects, so it is masked straight into JSON.
+            return msgspec.Raw(b"[%s]" % b",".join(dumps(mask(item, dialogue, self.known)) for item in value))
+        return mask_text(value.text, self.known) if kind is Damaged else value
+
+    def field(self, name: str, value: Any, dialogue: Any, depth: int) -> Any:
+        if dialogue is True or not value:
+            return value
+        if is_secret_name(name):
+            return self.hide(value, depth)
+        if type(value) is dict and (name == "env" or name.lower().endswith("headers")):
+            # Any name can hold a secret here, so only the names known to be harmless keep their values.
+            plain = _PLAIN_VARIABLE if name == "env" else _PLAIN_HEADER
+            return {
+                key: self.field(key, item, _NOWHERE, depth + 1)
+                if plain.fullmatch(key) or is_secret_name(key)
+                else _Masker(()).hide(item, depth)
+                for key, item in value.items()
+            }
+        return self.walk(value, dialogue, depth)
+
+    def hide(self, value: Any, depth: int) -> Any:
+        if isinstance(value, dict) and depth < limits.NESTING:
+            kept = ("type", "description")  # Such as those of a tool's password parameter.
+            return {key: item if key in kept else self.hide(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list) and depth < limits.NESTING:
+            return [self.hide(item, depth + 1) for item in value]
+        if isinstance(value, str):
+            if _PLACEHOLDER.fullmatch(value):
+                return value
+            secret = value.rpartition(" ")[2]
+            if len(secret) >= 8 and secret != MASK and not secret.isalpha() and len(self.found) < self.MOST_FOUND:
+                self.found.add(secret)
+        elif value is None or (isinstance(value, int | float) and not abs(value) >= 1000):
+            return value  # A flag or a score, as in {"leaks_password": 0}.
+        return MASK

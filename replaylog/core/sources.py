@@ -1,0 +1,97 @@
+"""A file to be read, however it was saved: compressed or not, and in any of JSON's encodings."""
+
+import codecs
+import gzip
+import json
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from replaylog.core import documents, limits
+from replaylog.core.errors import UnreadableError
+
+
+class Source:
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self.path, self._stack = path, stack
+        self.file: IO[bytes] = stack.enter_context(path.open("rb"))
+        self.modified_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        if not self.file.seekable():
+            self.file = self._spool(iter(lambda: self.file.read(limits.MB), b""))
+        if self.head.startswith(b"\x1f\x8b"):
+            unzipped = gzip.GzipFile(fileobj=self.file)
+            self.file = self._spool(iter(lambda: unzipped.read(limits.MB), b""))
+
+    @property
+    def head(self) -> bytes:
+        self.file.seek(0)
+        head = self.file.read(512)
+        self.file.seek(0)
+        return head
+
+    @cached_property
+    def document(self) -> Any:
+        """The file's JSON value. JSON Lines come as a sequence."""
+        if (encoding := json.detect_encoding(self.head)) != "utf-8":
+            text = codecs.iterdecode(iter(lambda: self.file.read(limits.MB), b""), encoding)
+            self.file = self._spool(codecs.iterencode(text, "utf-8"))
+        if problem := _not_json(self.head):
+            raise UnreadableError(problem)
+        return documents.load(self.file)
+
+    @property
+    def records(self) -> Sequence[Any]:
+        """The items of an array or the lines of a file. A lone object is one record."""
+        return self.document if documents.is_array(self.document) else [self.document]
+
+    @cached_property
+    def sample(self) -> list[Any]:
+        """The first few records that are JSON, which show the format."""
+        return [record for record in self.records[:5] if not isinstance(record, documents.Damaged)]
+
+    @property
+    def cut_line(self) -> int | None:
+        return self.document.cut_line if isinstance(self.document, documents.Items) else None
+
+    def _spool(self, blocks: Iterator[bytes]) -> IO[bytes]:
+        """Copy to a file with no name, which nobody else can open and which no crash leaves behind."""
+        copy = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        try:
+            for block in blocks:
+                copy.write(block)
+                if copy.tell() > limits.FILE_BYTES:
+                    raise UnreadableError(f"it unpacks to more than the limit of {limits.FILE_BYTES >> 30} GB")
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise UnreadableError(f"its gzip data is damaged or cut off ({error})") from None
+        except UnicodeError:
+            raise UnreadableError("it is not text in UTF-8 or UTF-16") from None
+        return copy
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Source]:
+    with ExitStack() as stack:
+        try:
+            source = Source(path, stack)
+        except OSError as error:
+            raise UnreadableError((error.strerror or str(error)).lower()) from None
+        yield source
+
+
+def _not_json(head: bytes) -> str | None:
+    """Say what a file is, if its first bytes show that it is no log."""
+    start = head.lstrip()
+    if start.startswith((b"{", b"[")) or (not start and len(head) == 512):
+        return None
+    if not start:
+        return "it is empty"
+    if start.startswith(b"<"):
+        return "it is an HTML or XML report, not a log. Write the run as JSON: promptfoo eval -o results.json"
+    if any(line.startswith((b"prompts:", b"providers:", b"tests:", b"description:")) for line in head.splitlines()):
+        return "it is a YAML config, not a run's results. Run it and import the output: promptfoo eval -o results.json"
+    return "it is not JSON, JSON Lines or a promptfoo database"

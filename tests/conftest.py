@@ -1,0 +1,80 @@
+import json
+import os
+import subprocess
+import sys
+from itertools import count
+
+import pytest
+from click.testing import CliRunner
+from django.db import connection
+from hypothesis import settings as hypothesis_settings
+
+from conversations.search import index
+from evals.importing import import_path
+from replaylog.cli import main
+from tests.logs import export
+
+hypothesis_settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _empty_index(request):
+    """Django empties its own tables after a test that commits. The index is not one of them."""
+    if "transactional_db" not in request.fixturenames and "live_server" not in request.fixturenames:
+        yield
+        return
+    request.getfixturevalue("transactional_db")
+    yield
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute(f"INSERT INTO {index.TABLE} ({index.TABLE}) VALUES ('delete-all')")
+
+
+@pytest.fixture(autouse=True)
+def _no_promptfoo_history(monkeypatch, tmp_path):
+    monkeypatch.setenv("PROMPTFOO_CONFIG_DIR", str(tmp_path / "promptfoo"))
+
+
+@pytest.fixture
+def owner(admin_client):
+    return admin_client
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write a value as JSON, or text or bytes as they are, to a new file."""
+    numbers = count()
+
+    def write(content, name=None):
+        path = tmp_path / (name or f"log-{next(numbers)}.json")
+        content = content if isinstance(content, str | bytes) else json.dumps(content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def load(db, write):
+    """Import promptfoo rows, and return their eval."""
+    return lambda rows, name="eval-1", **overrides: import_path(write(export(rows, name, **overrides))).evals[0]
+
+
+@pytest.fixture
+def cli(db, monkeypatch):
+    """Run a command in this process, on the test database."""
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
+    return lambda *args, input=None: CliRunner().invoke(main, list(map(str, args)), input, catch_exceptions=False)
+
+
+@pytest.fixture
+def replaylog(tmp_path):
+    """Run the real command, in a process and a data folder of its own."""
+
+    def run(*args, env=None, **options):
+        environment = os.environ | {"REPLAYLOG_HOME": str(tmp_path / "home")} | (env or {})
+        command = [sys.executable, "-m", "replaylog", *map(str, args)]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, **options)
+
+    return run
