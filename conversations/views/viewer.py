@@ -1,8 +1,49 @@
-from django.http import Http404, HttpRequest, HttpResponse
+"""A conversation's page, and the further turns that it loads as one scrolls."""
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from conversations.models import Conversation
+from conversations.pages import page, wants_fragment
+from conversations.place import Place
+from conversations.transcript import Window
+from replaylog.core.errors import NotFoundError, ReplaylogError
 
 
+@require_safe
 def conversation_page(request: HttpRequest, pk: int) -> HttpResponse:
-    raise Http404
+    conversation = None
+    try:
+        conversation = _find(pk)
+        place = Place(conversation, request.GET)
+    except ReplaylogError as error:
+        return _refusal(request, error, conversation)
+    template = "conversations/_replay.html" if wants_fragment(request) else "conversations/viewer.html"
+    context = {"conversation": conversation, "place": place, "window": Window(place, place.window)}
+    return page(request, template, context)
 
 
-window = conversation_page
+@require_safe
+def window(request: HttpRequest, pk: int) -> HttpResponse:
+    """The turns next to those on the page: `?before=N` or `?after=N`."""
+    try:
+        place = Place(_find(pk), request.GET)
+        before = place.number("before")
+        turns = place.before(before) if before else place.after(place.number("after") or 0)
+        if not turns:
+            raise NotFoundError("There are no more turns in that direction.")
+    except ReplaylogError as error:
+        return _refusal(request, error)
+    context = {"conversation": place.conversation, "place": place, "window": Window(place, turns), "before": before}
+    return page(request, "conversations/_window.html", context)
+
+
+def _find(pk: int) -> Conversation:
+    if conversation := Conversation.objects.readable().filter(pk=pk).first():
+        return conversation
+    raise NotFoundError(f"There is no conversation {pk}. It may have been deleted with its eval.")
+
+
+def _refusal(request: HttpRequest, error: ReplaylogError, conversation: Conversation | None = None) -> HttpResponse:
+    status = 404 if isinstance(error, NotFoundError) else 400
+    return page(request, "conversations/refusal.html", {"error": error, "conversation": conversation}, status)

@@ -1,0 +1,25 @@
+"""Filters for showing a log's values."""
+
+from typing import Any
+
+from django import template
+from django.utils.safestring import SafeString
+
+from conversations import markup
+from conversations.images import without_image_data
+from replaylog.core import text
+
+register = template.Library()
+register.filter("counted", text.counted)
+
+
+@register.filter
+def shown(value: Any, terms: markup.Terms | None = None) -> SafeString:
+    """Any JSON value as escaped text, clipped if it is huge, with the terms marked."""
+    return markup.plain(without_image_data(markup.indented(value)), terms or [])
+
+
+@register.filter
+def pairs(value: Any) -> list[tuple[str, Any]]:
+    """An object's entries. `value.items` would look up a key named "items" first, and logs have those."""
+    return list(value.items()) if isinstance(value, dict) else []

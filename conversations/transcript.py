@@ -1,0 +1,215 @@
+"""Lay out a window of turns for the viewer: the transcript's rows and the outline beside them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.urls import reverse
+from msgspec import Struct
+
+from conversations import images
+from conversations.exchanges import ExchangeRow
+from conversations.markup import SHOWN_CHARACTERS, has_hit, indented, is_web_address, markdown, plain
+from conversations.place import Place
+from replaylog.core.exactjson import unwrap
+from replaylog.core.messages import (
+    SYSTEM_ROLES,
+    Message,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    Unknown,
+    describe,
+)
+from replaylog.core.pairing import Exchange, pair
+from replaylog.core.text import counted, one_line
+
+PAIRING_REACH = 40
+"""How far beyond a window we look for the other side of a call, before calling it an orphan."""
+
+
+class Block(Struct):
+    kind: str
+    """prose, text, code, fold, image, link or remark."""
+    content: str
+    label: str = ""
+    clipped: bool = False
+
+    @property
+    def hit(self) -> bool:
+        return has_hit(self.content) and self.kind in ("prose", "text", "code", "fold")
+
+
+class Row(Struct):
+    turn: int
+    role: str
+    side: str
+    """Its role as one of the four that have a look: user, assistant, tool or system."""
+    time: datetime | None
+    spoken: str
+    blocks: list[Block | ExchangeRow] = []
+
+
+class Section(Struct):
+    """A row of the outline: a user's message and the replies to it."""
+
+    turn: int
+    words: str
+    tools: Counter[str]
+    errors: int = 0
+    hit: bool = False
+
+    @property
+    def calls(self) -> str:
+        return ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in self.tools.items())
+
+
+class Window:
+    def __init__(self, place: Place, turns: range) -> None:
+        self.place, self.turns = place, turns
+        reach = range(max(1, turns.start - PAIRING_REACH), min(place.shown.stop, turns.stop + PAIRING_REACH))
+        stored = list(place.conversation.read(reach))
+        self._exchanges = {
+            id(part): exchange
+            for exchange in pair([message.parsed for message in stored], reach.start)
+            for part in (exchange.call, exchange.result)
+        }
+        self._joined: dict[int, ExchangeRow] = {}
+        """For each turn whose results sit in their calls' rows, the first such row."""
+
+        entries = [(message.turn, message.parsed, message.time) for message in stored if message.turn in turns]
+        if turns.start == 1 and (prompt := place.conversation.system_prompt):
+            entries.insert(0, (0, prompt, None))
+        self._images = {turn: list(images.addresses(message)) for turn, message, _ in entries}
+        named = (address for found in self._images.values() for address in found)
+        self._blobs = images.raster_blobs(
+            {address.removeprefix(images.BLOB_PREFIX) for address in named if address.startswith(images.BLOB_PREFIX)}
+        )
+        self.rows = [row for entry in entries if (row := self._row(*entry))]
+
+    @property
+    def earlier(self) -> int:
+        return self.turns.start - 1
+
+    @property
+    def later(self) -> int:
+        return max(0, self.place.shown.stop - self.turns.stop)
+
+    @property
+    def previous_start(self) -> int:
+        return self.place.before(self.turns.start).start
+
+    @property
+    def earlier_url(self) -> str:
+        return self.place.url("turns/", before=self.turns.start)
+
+    @property
+    def later_url(self) -> str:
+        return self.place.url("turns/", after=self.turns.stop - 1)
+
+    @property
+    def outline(self) -> list[Section]:
+        sections: list[Section] = []
+        for row in self.rows:
+            if row.side == "user" or (not sections and row.side != "system"):
+                sections.append(Section(row.turn, one_line(row.spoken, 90) or f"({row.role})", Counter()))
+            for block in row.blocks if sections else ():
+                sections[-1].hit |= block.hit
+                if isinstance(block, ExchangeRow):
+                    sections[-1].errors += block.failed
+                    sections[-1].tools[one_line(block.name, 60) or "tool"] += 1
+        return sections
+
+    def _row(self, turn: int, message: Message, time: datetime | None) -> Row | None:
+        side = _side(message)
+        spoken = images.without_image_data(message.spoken)
+        row = Row(turn, "tool" if side == "tool" else one_line(message.role, 24), side, time, spoken)
+        row.blocks += [block for part in message.parts if (block := self._block(part, row))]
+        row.blocks += self._image_blocks(turn)
+        if not row.blocks:
+            if joined := self._joined.get(turn):
+                joined.is_anchor = True
+                return None
+            row.blocks.append(Block("remark", "Empty message"))
+        return row
+
+    def _block(self, part: Part, row: Row) -> Block | ExchangeRow | None:
+        terms, raw = self.place.terms(row.side), self.place.raw
+        match part:
+            case Text() if part.text.strip():
+                text = images.without_image_data(part.text)
+                clipped = len(text) > SHOWN_CHARACTERS
+                if row.side == "system":
+                    label = f"System prompt · {counted(len(text), 'character')}"
+                    return Block("fold", plain(text, terms), label, clipped)
+                if raw or (not clipped and unwrap(text) is not text):
+                    return Block("code", plain(text if raw else indented(text), terms), clipped=clipped)
+                if html := markdown(text, terms):
+                    return Block("prose", html)
+                return Block("text", plain(text.strip("\n"), terms), clipped=clipped)
+            case Reasoning() if part.text.strip():
+                label = f"Reasoning · {counted(len(part.text), 'character')}"
+                return Block("fold", plain(part.text, terms), label, len(part.text) > SHOWN_CHARACTERS)
+            case Reasoning() if part.data:
+                return Block("remark", "Reasoning that the provider did not disclose")
+            case Unknown():
+                text = indented(part.data)
+                return Block("fold", plain(text, terms), one_line(describe(part), 60), len(text) > SHOWN_CHARACTERS)
+            case ToolCall():
+                return self._call(part, self._exchanges.get(id(part)) or Exchange(part, row.turn))
+            case ToolResult():
+                return self._result(part, self._exchanges.get(id(part)) or Exchange(None, 0, part, row.turn))
+        return None
+
+    def _call(self, call: ToolCall, exchange: Exchange) -> ExchangeRow:
+        place = self.place
+        row = ExchangeRow(name=call.name)
+        row.show_call(call, exchange.call_turn, place.terms("tool") or place.terms("assistant"), place.raw)
+        if exchange.result and exchange.result_turn in self.turns:
+            row.show_result(exchange.result, exchange.result_turn, place.terms("tool"), place.raw)
+            row.result_turn = exchange.result_turn
+            self._joined.setdefault(exchange.result_turn, row)
+        elif exchange.result:
+            row.remark = f"result in turn {exchange.result_turn}"
+        elif call.hosted:
+            row.remark = "run by the provider"
+        elif place.future:
+            row.remark = "no result yet"
+        else:
+            row.remark, row.orphan = "no result", True
+        return row
+
+    def _result(self, result: ToolResult, exchange: Exchange) -> ExchangeRow | None:
+        if exchange.call and exchange.call_turn in self.turns:
+            return None
+        terms = self.place.terms("tool")
+        row = ExchangeRow(name=exchange.name, signature=plain(exchange.name or "result", terms))
+        row.show_result(result, exchange.result_turn, terms, self.place.raw)
+        row.orphan = not exchange.call
+        whence = "no matching call" if row.orphan else f"called in turn {exchange.call_turn}"
+        row.remark = f"{row.remark}, {whence}" if row.remark else whence
+        return row
+
+    def _image_blocks(self, turn: int) -> Iterator[Block]:
+        for index, address in enumerate(self._images[turn]):
+            if address.startswith(images.BLOB_PREFIX):
+                if (digest := address.removeprefix(images.BLOB_PREFIX)) in self._blobs:
+                    yield Block("image", reverse("blob", args=[digest]))
+                else:
+                    yield Block("remark", "Media that was not imported, or is not an image")
+            elif images.raster_type(images.head(address)):
+                yield Block("image", reverse("turn-image", args=[self.place.conversation.pk, turn, index]))
+            elif is_web_address(address):
+                yield Block("link", address, one_line(address, 120))
+            else:
+                yield Block("remark", f"Image not shown: {one_line(address, 60)}")
+
+
+def _side(message: Message) -> str:
+    if message.role in SYSTEM_ROLES:
+        return "system"
+    if message.parts and all(isinstance(part, ToolResult) for part in message.parts):
+        return "tool"  # Anthropic sends results in a user's message.
+    return message.role if message.role in ("user", "tool") else "assistant"
