@@ -53,3 +53,9 @@ def test_every_tool_call_has_its_result(rows):
     calls = [call["id"] for message in messages for call in message.get("tool_calls", ())]
     assert calls
     assert calls == [message["tool_call_id"] for message in messages if message["role"] == "tool"]
+
+
+def test_the_logs_import_with_their_verdicts(cli, tmp_path):
+    cli("import", *write_logs(tmp_path / "logs"))
+    evals = json.loads(cli("evals", "--json").stdout)
+    assert sorted((run["pass"], run["fail"], run["error"]) for run in evals) == [(4, 2, 0), (29, 12, 1), (32, 7, 3)]
