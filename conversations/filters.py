@@ -90,7 +90,7 @@ class ListFilter(FilterSet):  # type: ignore[misc]
 
 
 class ConversationFilter(ListFilter):
-    order = ("-updated_at", "-id")
+    order = ("-updated_at", "id")
 
     text = SearchFilter(label="Text", field_name="pk", lookup_expr="among")
     sort = SortFilter(status="status", label="label", turns="turns", calls="tool_calls", updated="updated_at")

@@ -8,7 +8,7 @@ from django_htmx.middleware import HtmxDetails
 from conversations.filters import NO_TERMS
 from conversations.pages import page, wants_fragment
 from conversations.paging import paginate
-from conversations.search import DEFAULT_ROLES, ROLES, search
+from conversations.search import search
 from replaylog.core.errors import NotFoundError, ReplaylogError
 
 HITS = 20
@@ -33,9 +33,7 @@ def search_page(request: HttpRequest) -> HttpResponse:
 
 
 def found(request: HttpRequest, query: str, roles: list[str], eval_name: str, quick: bool) -> dict[str, Any]:
-    if unknown := set(roles).difference(ROLES):
-        raise ReplaylogError(f"There is no role “{min(unknown)}”. The roles are {', '.join(ROLES)}.")
-    matches = search(query, roles=roles or DEFAULT_ROLES, within=conversations_of(eval_name) if eval_name else None)
+    matches = search(query, roles=roles, within=conversations_of(eval_name) if eval_name else None)
     if not matches.terms:
         raise ReplaylogError(NO_TERMS)
     size = QUICK_HITS if quick else HITS
@@ -43,7 +41,7 @@ def found(request: HttpRequest, query: str, roles: list[str], eval_name: str, qu
     return {
         "page": positions,
         "hits": matches.hits((positions.number - 1) * size, size),
-        "role_counts": {} if quick else dict.fromkeys(ROLES, 0) | matches.role_counts(),
+        "role_counts": {} if quick else matches.role_counts(),
     }
 
 

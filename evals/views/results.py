@@ -25,7 +25,7 @@ FIELDS = (
     "conversation__opening",
     "conversation__closing",
 )
-REASONS = 4
+REASONS = 3
 
 
 @require_safe

@@ -1,0 +1,70 @@
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from replaylog.signin import owner_link
+from tests.logs import assistant, export, row, user
+
+ROWS = [
+    row(0, messages=[user("Where is my parcel?"), assistant("On its way.")]),
+    row(1, status="fail", messages=[user("Hi"), assistant("Hello"), user("Money?"), assistant("Have a gift card.")]),
+    row(2, status="error"),
+]
+
+
+@pytest.fixture
+def run(page, load):
+    return load(ROWS)
+
+
+def test_signing_out_and_in_again_by_link(page):
+    page.goto("/")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_text("replaylog login")).to_be_visible()
+    page.goto(owner_link())
+    expect(page.get_by_role("heading", name="No evals yet")).to_be_visible()
+
+
+def test_a_dropped_file_opens_as_an_eval(page):
+    page.goto("/")
+    transfer = page.evaluate_handle(
+        "text => { const data = new DataTransfer(); data.items.add(new File([text], 'run.json')); return data }",
+        json.dumps(export(ROWS, "dropped")),
+    )
+    page.dispatch_event("#upload", "drop", {"dataTransfer": transfer})
+    expect(page).to_have_url(re.compile("/evals/dropped/$"))
+    expect(page.locator("[data-row]")).to_have_count(3)
+
+
+def test_filtering_to_the_failures_and_opening_one(page, run):
+    page.goto(run.get_absolute_url())
+    page.get_by_role("link", name="Failing 2").click()
+    expect(page.locator("[data-row]")).to_have_count(2)
+    page.get_by_label("Filter by words").fill("gift")
+    expect(page.get_by_role("link", name="Failing 1")).to_be_visible()
+    page.locator("[data-row]").click()
+    expect(page).to_have_url(re.compile(r"/conversations/\d+/\?show=failing&text=gift"))
+    page.go_back()
+    expect(page.locator("[data-row]")).to_have_count(1)
+
+
+def test_a_search_hit_opens_at_its_turn(page, run):
+    page.goto("/")
+    page.locator("#search").fill("parcel")
+    expect(page.locator("#quick-results mark")).to_have_text("parcel")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/search/?q=parcel")
+    page.locator("#search").fill("gift")
+    page.get_by_role("link", name="Have a gift card").click()
+    expect(page).to_have_url(re.compile("turn=4"))
+    expect(page.locator("mark", has_text="gift").first).to_be_in_viewport()
+
+
+def test_searching_in_the_admin_leads_to_the_turn(page, run):
+    page.goto("/admin/conversations/conversation/")
+    page.locator("#searchbar").fill('"gift card"')
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Turn 4, assistant").click()
+    expect(page).to_have_url(re.compile(r"/conversations/\d+/.*turn=4"))
