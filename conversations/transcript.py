@@ -166,7 +166,7 @@ class Window:
     def _call(self, call: ToolCall, exchange: Exchange) -> ExchangeRow:
         place = self.place
         row = ExchangeRow(name=call.name)
-        row.show_call(call, exchange.call_turn, place.terms("tool") or place.terms("assistant"), place.raw)
+        row.show_call(call, exchange.call_turn, place.terms("tool"), place.raw)
         if exchange.result and exchange.result_turn in self.turns:
             row.show_result(exchange.result, exchange.result_turn, place.terms("tool"), place.raw)
             row.result_turn = exchange.result_turn
