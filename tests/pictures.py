@@ -22,12 +22,17 @@ def main():
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=chromium) as browser,
     ):
-        page = browser.new_page(viewport={"width": 1440, "height": 900}, device_scale_factor=1.5)
+        page = browser.new_page(device_scale_factor=1.5)
         page.goto(link)
-        page.goto(urljoin(link, f"/evals/{script()['runs']['support-v2']['id']}/?show=failing"))
-        page.screenshot(path=IMAGES / "results.png")
-        page.goto(urljoin(link, page.get_by_role("link", name="Exchange a helmet").first.get_attribute("href")))
-        page.screenshot(path=IMAGES / "conversation.png")
+
+        def take(name, path, height):
+            page.set_viewport_size({"width": 1440, "height": height})
+            if not page.goto(urljoin(link, path)).ok:
+                sys.exit(f"{path} did not load, so {name} is unchanged.")
+            page.screenshot(path=IMAGES / name)
+
+        take("results.png", f"/evals/{script()['runs']['support-v2']['id']}/?show=failing", 580)
+        take("conversation.png", page.get_by_role("link", name="Exchange a helmet").first.get_attribute("href"), 815)
 
 
 if __name__ == "__main__":

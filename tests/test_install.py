@@ -43,7 +43,7 @@ def test_the_demo_serves_styled_pages_beside_the_users_own_evals_package(install
     program = [sys.executable, "-S", installed / "bin" / "replaylog"]
     path = [tmp_path, installed, sysconfig.get_path("purelib"), sysconfig.get_path("platlib")]
     with running_demo(program, tmp_path, PYTHONPATH=os.pathsep.join(map(str, path))) as link:
-        for url in [link, urljoin(link, "/admin/evals/eval/")]:
+        for url in [link, urljoin(link, "/conversations/1/"), urljoin(link, "/admin/evals/eval/")]:
             _, page = read(url)
             assert "Support desk" in page
             assets = re.findall(r'"(/static/[^"]+)"', page)
