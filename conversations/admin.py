@@ -34,7 +34,7 @@ class RecordAdmin(_ModelAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def view_on_site(self, record: Any) -> str:  # type: ignore[override]
+    def view_on_site(self, record: Any) -> str:
         return record.get_absolute_url()
 
     @admin.display(description="Viewer")

@@ -37,7 +37,7 @@ def upload(request: HttpRequest) -> HttpResponse:
     return redirect(evals.pop() if len(evals) == 1 else "eval-list")
 
 
-def import_upload(file: UploadedFile) -> Report:
+def import_upload(file: "UploadedFile[bytes]") -> Report:
     # The file still holds its secrets. Its folder goes afterwards, with whatever SQLite left beside it.
     with TemporaryDirectory(prefix="replaylog-upload-") as folder:
         saved = FileSystemStorage(folder).save("upload", file)

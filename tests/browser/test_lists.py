@@ -46,6 +46,7 @@ def test_filtering_to_the_failures_and_opening_one(page, run):
     expect(page.get_by_role("link", name="Failing 1")).to_be_visible()
     page.locator("[data-row]").click()
     expect(page).to_have_url(re.compile(r"/conversations/\d+/\?show=failing&text=gift"))
+    expect(page.get_by_text("1 of 1 failing")).to_be_visible()
     page.go_back()
     expect(page.locator("[data-row]")).to_have_count(1)
 
@@ -68,3 +69,4 @@ def test_searching_in_the_admin_leads_to_the_turn(page, run):
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Turn 4, assistant").click()
     expect(page).to_have_url(re.compile(r"/conversations/\d+/.*turn=4"))
+    expect(page.locator("mark", has_text="gift").first).to_be_in_viewport()
