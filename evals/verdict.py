@@ -11,6 +11,7 @@ from evals.filters import ResultFilter
 from evals.models import Attempt, Result
 from replaylog.core.exactjson import as_list
 from replaylog.core.records import SELECTIONS
+from replaylog.core.text import counted
 
 CHIPS = 12
 LIST_NAMES = {"errors-only": "errors", "failing-only": "failures"}
@@ -79,6 +80,12 @@ class Verdict:
     def checks(self) -> list[Any]:
         """The assertions, failed ones first."""
         return sorted(as_list(self.attempt.detail.get("checks")), key=lambda check: check.get("passed") is not False)
+
+    @property
+    def summary(self) -> str:
+        """What to say where there is no reason to give."""
+        passed = sum(check.get("passed") is True for check in self.checks)
+        return f"{passed} of {counted(len(self.checks), 'assertion')} passed" if self.checks else "No assertions"
 
     def _url(self, conversation_id: int) -> str:
         return Conversation(pk=conversation_id).get_absolute_url() + self.list_query

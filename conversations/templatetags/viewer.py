@@ -8,6 +8,7 @@ from django.utils.safestring import SafeString
 from conversations import markup
 from conversations.images import without_image_data
 from replaylog.core import text
+from replaylog.core.exactjson import as_text
 
 register = template.Library()
 register.filter("counted", text.counted)
@@ -17,6 +18,11 @@ register.filter("counted", text.counted)
 def shown(value: Any, terms: markup.Terms | None = None) -> SafeString:
     """Any JSON value as escaped text, clipped if it is huge, with the terms marked."""
     return markup.plain(without_image_data(markup.indented(value)), terms or [])
+
+
+@register.filter
+def first_words(value: Any) -> str:
+    return text.one_line(as_text(value), 80)
 
 
 @register.filter

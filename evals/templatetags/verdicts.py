@@ -1,5 +1,6 @@
 """Fills the slots of a conversation's page, so that `conversations` need not know about grading."""
 
+from decimal import Decimal
 from typing import Any
 
 from django import template
@@ -24,3 +25,9 @@ def verdict_of(conversation: Conversation, query: QueryDict) -> Verdict | None:
 def score(value: Any) -> str:
     """A number to three decimals, and any other score as it is."""
     return f"{round(value, 3):g}" if isinstance(value, float) else one_line(as_text(value), 200)
+
+
+@register.filter
+def dollars(cost: float) -> str:
+    """Cents, or three significant digits of a smaller cost."""
+    return f"${cost:,.2f}" if cost >= 0.1 else f"${Decimal(f'{cost:.3g}'):f}"
