@@ -6,26 +6,13 @@ from typing import Any
 
 from django.http import QueryDict
 
-from conversations.models import Conversation
+from conversations.position import Position, locate
 from evals.filters import ResultFilter
 from evals.models import Attempt, Result
 from replaylog.core.exactjson import as_list
-from replaylog.core.records import SELECTIONS
 from replaylog.core.text import counted
 
 CHIPS = 12
-LIST_NAMES = {"errors-only": "errors", "failing-only": "failures"}
-
-
-@dataclass
-class Position:
-    """Where a result stands in the list that the person came from."""
-
-    number: int | None
-    total: int
-    name: str
-    previous: str = ""
-    next: str = ""
 
 
 @dataclass
@@ -38,26 +25,10 @@ class Verdict:
         return self.attempt.result
 
     @cached_property
-    def list_query(self) -> str:
-        """The list's filter and order, as the end of an address."""
-        kept = QueryDict(mutable=True)
-        for name in ResultFilter.base_filters:
-            if self.query.get(name):
-                kept.setlist(name, self.query.getlist(name))
-        return f"?{kept.urlencode()}" if kept else ""
-
-    @cached_property
     def position(self) -> Position:
-        listed = ResultFilter(self.query, queryset=self.result.eval.results.complete()).qs
-        ids = list(listed.values_list("conversation_id", flat=True))
-        show = self.query.get("show", "")
-        position = Position(None, len(ids), LIST_NAMES.get(show, show) if show in SELECTIONS else "")
-        if self.result.conversation_id in ids:
-            index = ids.index(self.result.conversation_id)
-            position.number = index + 1
-            position.previous = self._url(ids[index - 1]) if index else ""
-            position.next = self._url(ids[index + 1]) if index + 1 < len(ids) else ""
-        return position
+        run = self.result.eval
+        filters = ResultFilter(self.query, queryset=run.results.complete())
+        return locate(self.result.conversation_id, filters, "conversation_id", run.get_absolute_url())
 
     @cached_property
     def attempts(self) -> list[Attempt]:
@@ -86,6 +57,3 @@ class Verdict:
         """What to say where there is no reason to give."""
         passed = sum(check.get("passed") is True for check in self.checks)
         return f"{passed} of {counted(len(self.checks), 'assertion')} passed" if self.checks else "No assertions"
-
-    def _url(self, conversation_id: int) -> str:
-        return Conversation(pk=conversation_id).get_absolute_url() + self.list_query

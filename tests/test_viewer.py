@@ -5,6 +5,7 @@ import re
 import pytest
 
 from conversations.models import Conversation
+from conversations.paging import ROWS
 from conversations.place import WINDOW
 from tests.logs import assistant, call, result, row, user
 
@@ -138,6 +139,20 @@ def test_the_header_follows_the_list_one_came_from(owner, load):
     assert f'href="{urls[4]}?show=failing&amp;sort=-test" rel="prev"' in response.text
     assert f'href="{urls[0]}?show=failing&amp;sort=-test" rel="next"' in response.text
     assert "Not among the 3 failing" in visible(owner.get(urls[1] + "?show=failing"))
+
+
+def test_the_way_back_leads_to_the_rows_page_of_the_filtered_list(owner, load):
+    url = load([row(test) for test in range(ROWS + 1)]).results.get(test=ROWS).get_absolute_url()
+    up = re.search(r'data-key="u".*?href="(.*?)"', owner.get(url + "?text=answer&q=answer").text, re.DOTALL)
+    assert up[1] == "/evals/eval-1/?text=answer&amp;page=2"
+
+
+def test_from_all_conversations_the_arrows_cross_evals(owner, load):
+    short = load([row()], name="short").results.get().get_absolute_url()
+    long = load([row(messages=BOOKING)], name="long").results.get().get_absolute_url()
+    html = owner.get(short + "?sort=turns&list=all").text
+    assert f'href="{long}?sort=turns&amp;list=all" rel="next"' in html
+    assert 'href="/conversations/?sort=turns"' in html
 
 
 def test_attempts_and_trials_are_chips(owner, load):

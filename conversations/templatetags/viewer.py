@@ -1,17 +1,31 @@
-"""Filters for showing a log's values."""
+"""Tags and filters of a conversation's page."""
 
 from typing import Any
 
 from django import template
+from django.http import QueryDict
+from django.urls import reverse
 from django.utils.safestring import SafeString
 
 from conversations import markup
+from conversations.filters import ConversationFilter
 from conversations.images import without_image_data
+from conversations.models import Conversation
+from conversations.position import Position, locate
 from replaylog.core import text
 from replaylog.core.exactjson import as_text
 
 register = template.Library()
 register.filter("counted", text.counted)
+
+
+@register.simple_tag
+def position_of(conversation: Conversation, query: QueryDict, verdict: Any) -> Position:
+    """A graded conversation stands in its eval's list, unless `list=all` says that one came from all conversations."""
+    if verdict and query.get("list") != "all":
+        return verdict.position
+    filters = ConversationFilter(query, queryset=Conversation.objects.listed())
+    return locate(conversation.pk, filters, "pk", reverse("conversation-list"), list="all")
 
 
 @register.filter
