@@ -36,7 +36,7 @@ def insert(model: type[models.Model], names: str, rows: Sequence[Sequence[Any]])
     insert_values(model._meta.db_table, list(columns), zip(*columns.values(), strict=True))
 
 
-def _prepared(field: models.Field, values: Iterable[Any]) -> Iterable[Any]:  # type: ignore[type-arg]
+def _prepared(field: models.Field, values: Iterable[Any]) -> Iterable[Any]:
     if isinstance(field, PlainTextField):
         return map(storable, values)
     if isinstance(field, models.DateTimeField):

@@ -57,7 +57,7 @@ def pack(values: Sequence[bytes]) -> list[bytes]:
     return [packed[index].tobytes() for index in range(len(values))]
 
 
-def unpack(data: bytes) -> bytes:
+def unpack(data: bytes | memoryview) -> bytes:
     return zstandard.decompress(data)
 
 
@@ -70,7 +70,7 @@ def among(column: str, ids: Iterable[int]) -> tuple[str, Any]:
 
 @models.IntegerField.register_lookup
 @models.ForeignObject.register_lookup
-class Among(models.Lookup):  # type: ignore[type-arg]
+class Among(models.Lookup):
     lookup_name = "among"
     prepare_rhs = False
 

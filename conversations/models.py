@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import Q
 
 from conversations.fields import ExactJSONField, PackedJSONField, PlainTextField
-from replaylog.core import messages
+from replaylog.core import messages as core
 from replaylog.core.parsing import parse
 from replaylog.core.records import SELECTIONS, Notice, Status
 
@@ -89,7 +89,7 @@ class Conversation(models.Model):
         return Notice(self.notice).explanation
 
     @property
-    def system_prompt(self) -> messages.Message | None:
+    def system_prompt(self) -> core.Message | None:
         """The system prompt that the source kept apart from its messages."""
         return parse(self.system.data) if self.system else None
 
@@ -120,7 +120,7 @@ class Message(models.Model):
         return f"Turn {self.turn}"
 
     @cached_property
-    def parsed(self) -> messages.Message:
+    def parsed(self) -> core.Message:
         return parse(self.shared.data if self.shared else self.own)
 
 

@@ -4,6 +4,7 @@
 """
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
@@ -22,6 +23,7 @@ from replaylog.core.records import Status, Transcript
 from replaylog.core.text import one_line
 
 PREVIEW_WIDTH = 160
+_BLOB = re.compile(r"promptfoo://blob/\w+")
 
 
 class Turns(Struct):
@@ -77,7 +79,7 @@ def error_of(result: core.ToolResult | None) -> str:
 def _first_words(messages: Iterable[core.Message], role: str) -> str:
     for message in messages:
         if message.role == role and (text := message.spoken or " ".join(map(core.describe, message.calls))):
-            return one_line(text, PREVIEW_WIDTH)
+            return one_line(_BLOB.sub("[image]", text[: 3 * PREVIEW_WIDTH]).replace("**", ""), PREVIEW_WIDTH)
     return ""
 
 

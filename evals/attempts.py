@@ -93,8 +93,10 @@ def write(eval: Eval, drafts: Sequence[Draft], results: dict[Cell, int]) -> Sequ
         Attempt,
         "id result conversation number ran_at row_id digest detail status score turns latency_ms cost tokens reason",
         [
-            (pk, results[one.cell], conversation, 0, one.conversation.updated_at, one.row_id, one.digest, one.detail)
-            + one.outcome
+            (
+                *(pk, results[one.cell], conversation, 0, one.conversation.updated_at),
+                *(one.row_id, one.digest, one.detail, *one.outcome),
+            )
             for pk, conversation, one in zip(ids, conversations, drafts, strict=True)
         ],
     )
@@ -150,7 +152,8 @@ def summarise(eval: Eval) -> None:
         return {which: {status.value: 0 for status in Status} for which in ("latest", "first")}
 
     results = eval.results.complete()
-    overall, columns = tally(), {}
+    overall = tally()
+    columns: dict[str, dict[str, dict[str, int]]] = {}
     groups = results.values_list("prompt", "status", "first_status").annotate(count=Count("*")).order_by("prompt")
     for prompt, latest, first, count in groups:
         for counts in (overall, columns.setdefault(str(prompt), tally())):

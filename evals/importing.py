@@ -104,8 +104,8 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
             )
     origin.eval, origin.header = eval, run.header()
     with transaction.atomic():
-        _describe(eval, run, columns, changed=bool(written))
         attempts.publish(eval, written)
+        _describe(eval, run, columns, changed=bool(written))
         eval.origins.filter(path=origin.path).delete()
         origin.save()
 

@@ -1,6 +1,7 @@
 from functools import cached_property
 from typing import Self
 from urllib.parse import quote
+from uuid import uuid4
 
 from django.db import models
 from django.db.models import Q
@@ -27,6 +28,7 @@ class Eval(models.Model):
     unfinished = models.BooleanField(default=False)
     columns = ExactJSONField(default=dict, help_text="Each column's provider and prompt, by its index.")
     summary = ExactJSONField(default=dict, help_text="Counted from the results whenever they change.")
+    runner = ExactJSONField(null=True, help_text="What retries its tests. Only the operator's commands set it.")
     blobs = models.ManyToManyField(Blob, editable=False)
 
     objects = EvalQuerySet.as_manager()
@@ -148,3 +150,57 @@ class Attempt(Outcome):
 
     def get_absolute_url(self) -> str:
         return Conversation(pk=self.conversation_id).get_absolute_url()
+
+
+class Retry(models.Model):
+    """One request to run some results again. Its cells say what is done and what is left."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        CANCELLED = "cancelled"
+        FAILED = "failed"
+
+    ACTIVE = (State.QUEUED, State.RUNNING)
+
+    eval = models.ForeignKey(Eval, models.CASCADE, related_name="retries")
+    token = models.UUIDField(unique=True, default=uuid4, help_text="A request that is sent twice starts one retry.")
+    selection = models.CharField(max_length=20, blank=True, help_text="Empty if the results were picked otherwise.")
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    created_at = models.DateTimeField(auto_now_add=True)
+    ended_at = models.DateTimeField(null=True)
+    runner = PlainTextField(blank=True)
+    error = PlainTextField(blank=True, help_text="Why it failed, with the end of the runner's output.")
+
+    class Meta:
+        verbose_name_plural = "retries"
+        constraints = [
+            models.UniqueConstraint(
+                name="one_active_retry", fields=["eval"], condition=Q(state__in=["queued", "running"])
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Retry {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return f"/retries/{self.pk}/"
+
+    @property
+    def active(self) -> bool:
+        return self.state in self.ACTIVE
+
+
+class RetryCell(models.Model):
+    retry = models.ForeignKey(Retry, models.CASCADE, related_name="cells", db_index=False)
+    result = models.ForeignKey(Result, models.CASCADE, related_name="+")
+    before = models.ForeignKey(Attempt, models.CASCADE, related_name="+")
+    after = models.OneToOneField(Attempt, models.CASCADE, null=True, related_name="retry_cell")
+    problem = PlainTextField(blank=True, help_text="Why it did not run.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="retry_cell", fields=["retry", "result"])]
+
+    def __str__(self) -> str:
+        return f"{self.retry}: {self.result}"

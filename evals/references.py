@@ -32,7 +32,7 @@ def find_result(eval: Eval, test: int, prompt: int | None = None) -> Result:
     results = eval.results.complete().order_by("test", "prompt")
     cells = list(results.filter(test=test))
     if not cells:
-        tests = list(results.values_list("test", flat=True).distinct())
+        tests = list(results.order_by("test").values_list("test", flat=True).distinct())
         gapless = len(tests) > 2 and tests[-1] - tests[0] + 1 == len(tests)
         has = f"tests {tests[0]} to {tests[-1]}" if gapless else f"tests {_some(tests, 12)}" if tests else "no tests"
         raise NotFoundError(f"There is no test {test} in {eval.name}: it has {has}.")

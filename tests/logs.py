@@ -1,7 +1,9 @@
 """Builders of small promptfoo logs."""
 
 import json
+import sqlite3
 import uuid
+from contextlib import closing
 
 
 def user(text):
@@ -59,3 +61,31 @@ def export(rows, name="eval-1", **overrides):
         "results": {"version": 3, "timestamp": "2026-03-01T09:00:00.000Z", "results": rows, "stats": {}},
         "config": {"description": "Support suite"},
     } | overrides
+
+
+def promptfoo_database(path, rows, name="eval-1", config=None):
+    """Write the columns of promptfoo.db that we read."""
+    path.parent.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(
+            """
+            PRAGMA journal_mode = WAL;
+            CREATE TABLE IF NOT EXISTS evals (id, created_at, description, config, prompts, results);
+            CREATE TABLE IF NOT EXISTS eval_results (
+                eval_id, id, test_idx, prompt_idx, error, success, score, failure_reason, latency_ms, cost,
+                test_case, prompt, provider, response, metadata, grading_result, created_at
+            );
+            """
+        )
+        database.execute(
+            "INSERT INTO evals VALUES (?, 1772355600000, 'Support suite', ?, '[]', '{\"durationMs\": 9}')",
+            [name, json.dumps(config or {})],
+        )
+        plain = ["id", "testIdx", "promptIdx", "error", "success", "score", "failureReason", "latencyMs", "cost"]
+        nested = ["testCase", "prompt", "provider", "response", "metadata", "gradingResult"]
+        database.executemany(
+            f"INSERT INTO eval_results VALUES ({'?, ' * 16} '2026-03-01 09:00:05')",
+            [[name, *(one[key] for key in plain), *(json.dumps(one[key]) for key in nested)] for one in rows],
+        )
+        database.commit()
+    return path

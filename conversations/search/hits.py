@@ -42,7 +42,7 @@ def locate(
     found: Sequence[tuple[Conversation, dict[int, float]]], terms: Sequence[bytes], query: str, roles: Sequence[str]
 ) -> list[Hit]:
     """Make each conversation's hit, from the weights of its matching passages."""
-    best = {one.pk: max(sorted(weights), key=weights.__getitem__) for one, weights in found}
+    best = {one.pk: _best(weights) for one, weights in found}
     stored = index.words_of(best.values())
     places = {pk: _place(key, stored[key], terms) for pk, key in best.items() if key in stored}
     texts = _texts(places)
@@ -54,6 +54,11 @@ def locate(
             snippet = _snippet(texts.get(conversation.pk, ""), terms)
             hits.append(Hit(conversation, place.turn, place.role, sum(weights.values()), snippet, url))
     return hits
+
+
+def _best(weights: dict[int, float]) -> int:
+    """A hit should open at a turn, so the dialogue goes before the text around it."""
+    return max(sorted(weights), key=lambda key: (passages.first_turn_of(key) > 0, weights[key]))
 
 
 def _place(key: int, passage: bytes, terms: Sequence[bytes]) -> _Place:

@@ -99,7 +99,8 @@ class Matches:
         weights: defaultdict[int, dict[int, float]] = defaultdict(dict)
         for key, weight in index.weigh(self.terms, list(owners)).items() if owners else ():
             for conversation in owners[key]:
-                weights[conversation][key] = weight
+                # A conversation is listed once for each term in the passage, and terms that stand together count more.
+                weights[conversation][key] = weights[conversation].get(key, 0) + weight
         return dict(weights)
 
 

@@ -1,3 +1,5 @@
+import uuid
+
 import django.db.models.deletion
 from django.db import migrations, models
 
@@ -36,6 +38,12 @@ class Migration(migrations.Migration):
                     "summary",
                     conversations.fields.ExactJSONField(
                         default=dict, help_text="Counted from the results whenever they change."
+                    ),
+                ),
+                (
+                    "runner",
+                    conversations.fields.ExactJSONField(
+                        help_text="What retries its tests. Only the operator's commands set it.", null=True
                     ),
                 ),
                 ("blobs", models.ManyToManyField(editable=False, to="conversations.blob")),
@@ -170,6 +178,91 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="Retry",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "token",
+                    models.UUIDField(
+                        default=uuid.uuid4, help_text="A request that is sent twice starts one retry.", unique=True
+                    ),
+                ),
+                (
+                    "selection",
+                    models.CharField(
+                        blank=True, help_text="Empty if the results were picked otherwise.", max_length=20
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("done", "Done"),
+                            ("cancelled", "Cancelled"),
+                            ("failed", "Failed"),
+                        ],
+                        default="queued",
+                        max_length=10,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("runner", conversations.fields.PlainTextField(blank=True)),
+                (
+                    "error",
+                    conversations.fields.PlainTextField(
+                        blank=True, help_text="Why it failed, with the end of the runner's output."
+                    ),
+                ),
+                (
+                    "eval",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="retries", to="evals.eval"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "retries",
+            },
+        ),
+        migrations.CreateModel(
+            name="RetryCell",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("problem", conversations.fields.PlainTextField(blank=True, help_text="Why it did not run.")),
+                (
+                    "after",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="retry_cell",
+                        to="evals.attempt",
+                    ),
+                ),
+                (
+                    "before",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="evals.attempt"
+                    ),
+                ),
+                (
+                    "result",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="evals.result"),
+                ),
+                (
+                    "retry",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cells",
+                        to="evals.retry",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddIndex(
             model_name="result",
             index=models.Index(fields=["eval", "status", "test", "prompt"], name="result_status"),
@@ -185,5 +278,15 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="attempt",
             index=models.Index(condition=models.Q(("number", 0)), fields=["result"], name="attempt_pending"),
+        ),
+        migrations.AddConstraint(
+            model_name="retry",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state__in", ["queued", "running"])), fields=("eval",), name="one_active_retry"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="retrycell",
+            constraint=models.UniqueConstraint(fields=("retry", "result"), name="retry_cell"),
         ),
     ]

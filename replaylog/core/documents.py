@@ -8,7 +8,7 @@ import re
 import threading
 from array import array
 from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from typing import IO, Any, TypeGuard
 
 import msgspec
 
@@ -66,7 +66,7 @@ class SharedFile:
             return self.file.read(size)
 
 
-def is_array(value: Any) -> bool:
+def is_array(value: Any) -> TypeGuard[Sequence[Any]]:
     return isinstance(value, list | Items)
 
 

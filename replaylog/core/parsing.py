@@ -4,7 +4,7 @@ Messages are stored as their source had them and parsed when read. Nothing here 
 understood becomes an Unknown part.
 """
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from replaylog.core.exactjson import Json, as_list, as_object, as_text
 from replaylog.core.messages import Image, Message, Part, Reasoning, Text, ToolCall, ToolResult, Unknown
@@ -37,7 +37,7 @@ def parse(data: Json) -> Message:
     return Message(role, parts, data)
 
 
-def is_message_list(value: Any) -> bool:
+def is_message_list(value: Any) -> TypeGuard[list[Json]]:
     return isinstance(value, list) and all(isinstance(entry, dict) and "role" in entry for entry in value)
 
 

@@ -86,7 +86,7 @@ def opened(path: Path) -> Iterator[Source]:
 def _not_json(head: bytes) -> str | None:
     """Say what a file is, if its first bytes show that it is no log."""
     start = head.lstrip()
-    if start.startswith((b"{", b"[")) or (not start and len(head) == 512):
+    if start.startswith((b"{", b"[")) or b'\n{"' in start[:200] or (not start and len(head) == 512):
         return None
     if not start:
         return "it is empty"

@@ -149,9 +149,9 @@ def _own_provider(row: Json) -> str:
 
 
 def _is_multi_turn(row: Json, metadata: Json) -> bool:
-    strategy = as_text(
-        metadata.get("strategyId") or as_object(as_object(row.get("testCase")).get("metadata")).get("strategyId")
-    )
+    if "failureReason" in row:  # A thrown error drops the test's metadata from the row's. Version 2 has only the row's.
+        metadata = as_object(as_object(row.get("testCase")).get("metadata")) | metadata
+    strategy = as_text(metadata.get("strategyId"))
     provider = _own_provider(row)
     if strategy in ("jailbreak:composite", "jailbreak:likert", "jailbreak-templates"):  # These only rewrite the prompt.
         return False

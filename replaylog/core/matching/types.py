@@ -1,0 +1,48 @@
+"""What the matcher takes and gives."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from replaylog.core.exactjson import Json
+from replaylog.core.records import Column
+
+
+class Cell(Struct):
+    """A stored result."""
+
+    key: int
+    test: int
+    prompt: int
+    column: Column
+    case: str
+    """Equal for repeated trials of one test."""
+    status: str
+    definition: Json
+    """Its test as the source recorded it, in promptfoo's shape: description, vars, assert, provider, metadata, options."""
+    vars: Json
+    """Its vars as they were when it had run."""
+
+
+class Suite(Struct):
+    """Today's tests, in the same shape, with defaults merged in and list vars and scenarios expanded, but no repeats."""
+
+    tests: list[Json]
+    columns: list[Column]
+    base: str = ""
+    """The folder that its file:// paths are under."""
+
+
+class Verdict(StrEnum):
+    MATCHED = "matched"
+    UNMATCHED = "unmatched"
+    AMBIGUOUS = "ambiguous"
+
+
+class Match(Struct):
+    cell: Cell
+    verdict: Verdict
+    reason: str
+    test: int | None = None
+    """Indexes into the suite, if it matched."""
+    column: int | None = None
