@@ -7,8 +7,23 @@ from django.conf import settings
 
 
 @contextmanager
-def exclusive(name: str) -> Iterator[None]:
-    from filelock import FileLock  # Slow to import, and commands that only read never need it.
+def exclusive(name: str, timeout: float | None = None) -> Iterator[bool]:
+    """Hold a lock for the block, and say whether it was had in time. With no time-out it always is."""
+    from filelock import FileLock, Timeout  # Slow to import, and commands that only read never need it.
 
-    with FileLock(settings.DATA_DIR / f"{name}.lock"):
-        yield
+    lock = FileLock(settings.DATA_DIR / "locks" / name)
+    try:
+        lock.acquire(timeout=-1 if timeout is None else timeout)
+    except Timeout:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        lock.release()
+
+
+def is_held(name: str) -> bool:
+    # Waits a moment, so that someone else who is only asking is not taken for the holder.
+    with exclusive(name, timeout=0.02) as had:
+        return not had

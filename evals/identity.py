@@ -57,7 +57,7 @@ def _twin(run: Run, sample: list[attempts.Draft], time: datetime, unnamed_only: 
             candidates.add(eval_id)
     ours = {attempts.draft(row, time).digest for row in run.rows()} if candidates else set()
     for eval_id in sorted(candidates):
-        theirs = set(Attempt.objects.filter(result__eval=eval_id).values_list("digest", flat=True))
+        theirs = set(Attempt.objects.filter(result__eval=eval_id, retry_cell=None).values_list("digest", flat=True))
         if ours <= theirs or theirs <= ours:
             return Eval.objects.get(pk=eval_id)
     return None

@@ -4,10 +4,11 @@ from urllib.parse import quote
 from uuid import uuid4
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 
 from conversations.fields import ExactJSONField, PackedJSONField, PlainTextField
 from conversations.models import STATUS_CHOICES, Blob, Conversation, ConversationQuerySet
+from replaylog.core.exactjson import Json
 from replaylog.core.records import SELECTIONS, Column
 
 
@@ -45,6 +46,11 @@ class Eval(models.Model):
     def conversations(self) -> ConversationQuerySet:
         """The conversation of each result's latest attempt."""
         return Conversation.objects.filter(result__eval=self)
+
+    @cached_property
+    def header(self) -> Json:
+        """What its sources have beside the rows. JSON Lines have nothing."""
+        return next((origin.header for origin in self.origins.order_by("-pk") if origin.header), {})
 
     @cached_property
     def column(self) -> dict[int, Column]:
@@ -169,6 +175,7 @@ class Retry(models.Model):
     selection = models.CharField(max_length=20, blank=True, help_text="Empty if the results were picked otherwise.")
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     created_at = models.DateTimeField(auto_now_add=True)
+    queued_at = models.DateTimeField(auto_now_add=True)
     ended_at = models.DateTimeField(null=True)
     runner = PlainTextField(blank=True)
     error = PlainTextField(blank=True, help_text="Why it failed, with the end of the runner's output.")
@@ -192,12 +199,20 @@ class Retry(models.Model):
         return self.state in self.ACTIVE
 
 
+class RetryCellQuerySet(models.QuerySet["RetryCell"]):
+    def left(self) -> Self:
+        """Keep those with no outcome yet, unless their result has had another attempt since."""
+        return self.filter(after=None, before__conversation=F("result__conversation"))
+
+
 class RetryCell(models.Model):
     retry = models.ForeignKey(Retry, models.CASCADE, related_name="cells", db_index=False)
     result = models.ForeignKey(Result, models.CASCADE, related_name="+")
     before = models.ForeignKey(Attempt, models.CASCADE, related_name="+")
     after = models.OneToOneField(Attempt, models.CASCADE, null=True, related_name="retry_cell")
     problem = PlainTextField(blank=True, help_text="Why it did not run.")
+
+    objects = RetryCellQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(name="retry_cell", fields=["retry", "result"])]

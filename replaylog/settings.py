@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from replaylog import home
-from replaylog.core import limits
+from replaylog.core import limits, records
 from replaylog.core.errors import ReplaylogError
 
 
@@ -42,6 +42,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "conversations",
     "evals",
+    "replaylog.accounts",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -85,6 +86,9 @@ DATABASES = {
     }
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+TASKS = {"default": {"BACKEND": "replaylog.task_backend.ThreadBackend"}}
+RUNTIME_VARS = records.RUNTIME_VARS | frozenset(words("REPLAYLOG_RUNTIME_VARS"))
 
 AUTHENTICATION_BACKENDS = ["django.contrib.auth.backends.ModelBackend", "sesame.backends.ModelBackend"]
 LOGIN_URL = "login"

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from itertools import count
 
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import settings as hypothesis_settings
 
 from conversations.search import index
 from evals.importing import import_path
+from evals.retrying.runners import remember
 from replaylog.cli import main
 from tests.logs import export
 
@@ -78,3 +80,31 @@ def replaylog(tmp_path):
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, **options)
 
     return run
+
+
+HARNESS = """
+import json, sys, time
+test = json.loads(sys.stdin.readline())
+time.sleep(float(sys.argv[1]))
+messages = [{"role": "user", "content": test["description"]}, {"role": "assistant", "content": "Refund sent."}]
+print(json.dumps({"status": "pass", "score": 1, "messages": messages}))
+"""
+
+
+@pytest.fixture
+def harness(tmp_path):
+    """Give an eval a command runner whose every test passes."""
+
+    def harness(eval, delay=0):
+        command = [sys.executable, "-S", "-c", HARNESS, str(delay)]
+        remember(eval, {"kind": "command", "command": command, "folder": str(tmp_path), "label": "The test harness"})
+
+    return harness
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.03)
+    return value

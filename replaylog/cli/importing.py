@@ -6,14 +6,17 @@ from pathlib import Path
 import click
 
 from replaylog.cli import options, output
+from replaylog.cli.retrying import runner_options
 from replaylog.core.errors import ReplaylogError
+from replaylog.core.exactjson import Json
 
 
 @click.command("import")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @options.as_json
+@runner_options
 @options.with_database
-def import_(paths: tuple[Path, ...], as_json: bool) -> None:
+def import_(paths: tuple[Path, ...], runner: Json, as_json: bool) -> None:
     """Import logs. With no path, your own promptfoo database."""
     from evals.listing import eval_json
     from evals.models import Eval
@@ -24,15 +27,16 @@ def import_(paths: tuple[Path, ...], as_json: bool) -> None:
         if not default_path().exists():
             raise ReplaylogError(f"There is no promptfoo database at {default_path()}. Name a file to import.")
         paths = (default_path(),)
-    imported, failed = import_all(paths)
+    imported, failed = import_all(paths, runner)
     if as_json:
         output.print_json(map(eval_json, Eval.objects.filter(pk__among=imported)))
     sys.exit(1 if failed else 0)
 
 
-def import_all(paths: Sequence[Path]) -> tuple[list[int], bool]:
+def import_all(paths: Sequence[Path], runner: Json) -> tuple[list[int], bool]:
     """Import what can be read, and say what cannot. Return the evals' ids and whether any path failed."""
     from evals.importing import import_path
+    from evals.retrying.runners import offer
 
     gc.freeze()  # An import makes millions of objects, and each collection would walk all of Django again.
     sys.setswitchinterval(0.0002)  # The writer needs the interpreter only briefly, but often.
@@ -50,6 +54,7 @@ def import_all(paths: Sequence[Path]) -> tuple[list[int], bool]:
             found = True
             imported += [eval.pk for eval in report.evals]
             output.note(report.summary)
+            offer(report.evals, runner)
             for warning in report.warnings:
                 output.warn(warning)
         if path.is_dir() and not found:

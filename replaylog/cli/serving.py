@@ -9,6 +9,8 @@ import click
 
 from replaylog.cli import options, output
 from replaylog.cli.importing import import_all
+from replaylog.cli.retrying import runner_options
+from replaylog.core.exactjson import Json
 from replaylog.startup import start
 
 
@@ -26,15 +28,16 @@ def _server_options(command: options.Command) -> options.Command:
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @_server_options
+@runner_options
 @options.with_database
-def serve(paths: tuple[Path, ...], host: str, port: int | None, no_browser: bool) -> None:
+def serve(paths: tuple[Path, ...], runner: Json, host: str, port: int | None, no_browser: bool) -> None:
     """Import logs and serve the site. With no path, your own promptfoo database."""
     from replaylog.core.readers.promptfoo_db import default_path
 
-    if paths and import_all(paths)[1]:
+    if paths and import_all(paths, runner)[1]:
         sys.exit(1)
     if not paths and default_path().exists():
-        import_all([default_path()])
+        import_all([default_path()], runner)
     _serve(host, port, no_browser)
 
 
@@ -43,14 +46,18 @@ def serve(paths: tuple[Path, ...], host: str, port: int | None, no_browser: bool
 def demo(host: str, port: int | None, no_browser: bool) -> None:
     """Serve scripted example runs, apart from your own data."""
     from replaylog.demo import write_logs
+    from replaylog.demo.runner import LABEL
 
     _use_demo_folder()
     start()
     from evals.importing import import_path
+    from evals.retrying.runners import offer
 
+    # -P keeps the folder that it starts in off the module path.
+    runner = {"kind": "command", "command": [sys.executable, "-P", "-m", "replaylog.demo.runner"], "label": LABEL}
     with tempfile.TemporaryDirectory() as folder:
         for path in write_logs(Path(folder)):
-            import_path(path, name=path.name)
+            offer(import_path(path, name=path.name).evals, runner | {"folder": os.environ["REPLAYLOG_HOME"]})
     _serve(host, port, no_browser)
 
 

@@ -1,0 +1,7 @@
+"""Run chosen results again, for the page, the admin, the command and the API alike."""
+
+from evals.retrying.lifecycle import Progress, cancel, progress, resume, start
+from evals.retrying.planning import Plan, plan
+from evals.retrying.runners import NoRunnerError
+
+__all__ = ["NoRunnerError", "Plan", "Progress", "cancel", "plan", "progress", "resume", "start"]

@@ -1,0 +1,161 @@
+"""Run what is left of a retry, and keep each outcome as soon as it comes."""
+
+import logging
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from datetime import timedelta
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from conversations import locks
+from evals import attempts
+from evals.models import Retry, RetryCell
+from evals.retrying.planning import Plan, cells_of, history_of
+from evals.retrying.runners import runner_for
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.records import Row
+from replaylog.core.runners import RunnerError
+from replaylog.core.text import counted
+
+logger = logging.getLogger(__name__)
+
+WORKER_LOCK = "worker"
+TICK_SECONDS = 0.2
+
+Outcome = tuple[int, Row | RunnerError]
+Watcher = Callable[[Plan], None]
+"""Called once the plan is made, and again whenever outcomes have been kept."""
+
+
+def lock_of(eval_id: int) -> str:
+    return f"retry-{eval_id}"
+
+
+def claim_and_run(retry: Retry, timeout: float | None = None) -> None:
+    """Run a retry, unless someone else does. One whose runner was killed is taken over."""
+    with locks.exclusive(lock_of(retry.eval_id), timeout) as had:
+        if had:
+            run(retry)
+
+
+def work() -> None:
+    """Run retries as they are queued, for ever. While a worker lives, web processes leave the work to it."""
+    while True:
+        with locks.exclusive(WORKER_LOCK, timeout=0.1) as announced:  # One worker's word serves for all.
+            while True:
+                for retry in Retry.objects.filter(state__in=Retry.ACTIVE).order_by("pk"):
+                    claim_and_run(retry, timeout=0)
+                time.sleep(TICK_SECONDS)
+                if not announced:
+                    break
+
+
+def run(retry: Retry, watch: Watcher = lambda plan: None) -> None:
+    """The caller holds the eval's lock. If this is interrupted, the retry stays open to be continued."""
+    mine = Retry.objects.filter(pk=retry.pk)
+    if not mine.filter(state__in=Retry.ACTIVE).update(state=Retry.State.RUNNING):
+        return
+    try:
+        error = _run(retry, watch)
+    except ReplaylogError as failure:
+        error = str(failure)
+    except Exception:
+        logger.exception("Retry %s failed", retry.pk)
+        error = "The retry failed on an error of replaylog's own, which is in its log."
+    state = Retry.State.FAILED if error else Retry.State.DONE
+    mine.filter(state=Retry.State.RUNNING).update(state=state, error=error, ended_at=timezone.now())
+    retry.refresh_from_db()
+
+
+def _run(retry: Retry, watch: Watcher) -> str:
+    """Return what went wrong, if anything did."""
+    eval, mine = retry.eval, Retry.objects.filter(pk=retry.pk)
+    runner, history = runner_for(eval), history_of(eval)
+    mine.update(runner=runner.description)
+    if not (cells := cells_of(eval, eval.results.filter(pk__in=retry.cells.left().values("result")))):
+        return ""
+    plan = Plan(eval, runner.description, runner.plan(history, cells))
+    with transaction.atomic():
+        for match in plan.unmatched + plan.ambiguous:
+            retry.cells.filter(result=match.cell.key).update(problem=f"{match.verdict.capitalize()}: {match.reason}")
+    watch(plan)
+    if plan.problem or not mine.filter(state=Retry.State.RUNNING).exists():
+        return plan.problem
+
+    stop, errors, waiting = Event(), [], {match.cell.key for match in plan.matched}
+    with closing(_in_batches(runner.run(history, plan.matched, stop), stop)) as batches:
+        for batch in batches:
+            if batch:
+                _keep(retry, batch)
+                waiting -= {key for key, _ in batch}
+                errors += [str(outcome) for _, outcome in batch if isinstance(outcome, RunnerError)]
+                watch(plan)
+            if not mine.filter(state=Retry.State.RUNNING).exists():
+                stop.set()
+    if missing := len(errors) + len(waiting):
+        return f"{counted(missing, 'result')} did not run. {errors[0] if errors else ''}".strip()
+    return ""
+
+
+def _in_batches(outcomes: Iterator[Outcome], stop: Event) -> Generator[list[Outcome], None, None]:
+    """Give what has finished at least every tick, so that a cancel is noticed while the runner is silent."""
+    queue: SimpleQueue[Outcome | Exception | None] = SimpleQueue()
+
+    def pump() -> None:
+        try:
+            for outcome in outcomes:
+                queue.put(outcome)
+        except Exception as error:
+            queue.put(error)
+        finally:
+            queue.put(None)
+            connection.close()  # The runner may have read the history on this thread.
+
+    thread = Thread(target=pump, daemon=True)
+    thread.start()
+    try:
+        while True:
+            try:
+                items = [queue.get(timeout=TICK_SECONDS), *(queue.get() for _ in range(min(queue.qsize(), 200)))]
+            except Empty:
+                items = []
+            yield [item for item in items if isinstance(item, tuple)]
+            for item in items:
+                if isinstance(item, Exception):
+                    raise item
+                if item is None:
+                    return
+    finally:
+        stop.set()
+        thread.join()
+
+
+@transaction.atomic
+def _keep(retry: Retry, batch: list[Outcome]) -> None:
+    """Make each outcome a new attempt. A cell that already has one takes no other."""
+    outcomes = dict(batch)
+    open_cells = retry.cells.filter(result__among=outcomes, after=None).select_related("result__conversation")
+    cells, drafts = [], []
+    for cell in open_cells.select_for_update(of=["self"]):
+        outcome, result = outcomes[cell.result_id], cell.result
+        if isinstance(outcome, RunnerError):
+            cell.problem = str(outcome)
+            cell.save(update_fields=["problem"])
+            continue
+        assert result.conversation
+        outcome.test, outcome.prompt = result.test, result.prompt
+        outcome.description = outcome.description or result.description
+        # It is the latest attempt even if the clock of the machine that made the log was ahead of ours.
+        outcome.ran_at = max(timezone.now(), result.conversation.updated_at + timedelta(microseconds=1))
+        cells.append(cell)
+        drafts.append(attempts.draft(outcome, outcome.ran_at))
+    if cells:
+        ids = attempts.write(retry.eval, drafts, {(one.result.test, one.result.prompt): one.result_id for one in cells})
+        attempts.publish(retry.eval, ids)
+        for cell, attempt_id in zip(cells, ids, strict=True):
+            cell.after_id, cell.problem = attempt_id, ""
+        RetryCell.objects.bulk_update(cells, ["after", "problem"])

@@ -1,0 +1,88 @@
+"""Ask an eval's runner which of the chosen results it can run."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from django.conf import settings
+from django.db.models import F
+
+from conversations.models import Record
+from evals.models import Attempt, Eval, ResultQuerySet
+from evals.retrying.runners import runner_for
+from replaylog.core.exactjson import Json
+from replaylog.core.matching.types import Cell, Match, Verdict
+from replaylog.core.records import Column
+from replaylog.core.runners import History
+from replaylog.core.text import counted
+
+
+@dataclass
+class Plan:
+    eval: Eval
+    runner: str
+    matches: list[Match]
+
+    def _with(self, verdict: Verdict) -> list[Match]:
+        return [match for match in self.matches if match.verdict is verdict]
+
+    @property
+    def matched(self) -> list[Match]:
+        return self._with(Verdict.MATCHED)
+
+    @property
+    def unmatched(self) -> list[Match]:
+        return self._with(Verdict.UNMATCHED)
+
+    @property
+    def ambiguous(self) -> list[Match]:
+        return self._with(Verdict.AMBIGUOUS)
+
+    @property
+    def problem(self) -> str:
+        if self.matched or not self.matches:
+            return ""
+        first = self.matches[0]
+        return (
+            f"Nothing can run: none of {counted(len(self.matches), 'selected result')} matches a test of {self.runner}."
+            f" {self.ref(first)}: {first.reason}"
+        )
+
+    def ref(self, match: Match) -> str:
+        return f"{self.eval.name}:{match.cell.test}:{match.cell.prompt}"
+
+    def as_json(self) -> Json:
+        return {
+            "selected": [self.ref(match) for match in self.matched],
+            "unmatched": [self.ref(match) for match in self.unmatched],
+            "ambiguous": [self.ref(match) for match in self.ambiguous],
+            "reasons": {self.ref(match): match.reason for match in self.matches},
+            "runner": self.runner,
+        }
+
+
+def plan(eval: Eval, results: ResultQuerySet) -> Plan:
+    if not (selected := cells_of(eval, results)):
+        return Plan(eval, "", [])
+    runner = runner_for(eval)
+    return Plan(eval, runner.description, runner.plan(history_of(eval), selected))
+
+
+def cells_of(eval: Eval, results: ResultQuerySet) -> list[Cell]:
+    """Describe results by their first attempts' tests, as those are what the whole run had in common."""
+    attempts = Attempt.objects.filter(result__eval=eval, result__in=results.order_by().values("pk"), number=1)
+    rows = attempts.annotate(test=F("result__test"), prompt=F("result__prompt")).order_by("test", "prompt")
+    return [
+        Cell(key, test, prompt, eval.column.get(prompt, Column()), case, status, detail["definition"], detail["vars"])
+        for key, test, prompt, case, status, detail in rows.values_list(
+            "result", "test", "prompt", "result__case", "result__status", "detail"
+        )
+    ]
+
+
+def history_of(eval: Eval) -> History:
+    return History(
+        cells=cache(lambda: cells_of(eval, eval.results.complete())),
+        record=lambda key: Record.objects.get(conversation__result=key).source,
+        header=eval.header,
+        runtime_vars=settings.RUNTIME_VARS,
+    )

@@ -1,0 +1,55 @@
+"""Which runner an eval has. It comes only from the operator: never from an imported file, a form or the API."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from evals.models import Eval
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.exactjson import Json
+from replaylog.core.runners import Runner
+from replaylog.core.runners.command import CommandRunner
+
+
+class NoRunnerError(ReplaylogError):
+    def __init__(self, eval: Eval) -> None:
+        option = ["-c", "path/to/promptfooconfig.yaml"] if eval.format == "promptfoo" else ["--command", "YOUR COMMAND"]
+        self.command = shlex.join(["replaylog", "retry", eval.name, "--dry-run", *option])
+        super().__init__(f"{eval.name} has no runner yet. Name one once, and it is remembered:\n  {self.command}")
+
+
+def remember(eval: Eval, chosen: Json) -> None:
+    """Keep the operator's choice. One that only sets options, such as a time-out, adjusts the present runner."""
+    if chosen:
+        eval.runner = chosen if "kind" in chosen else _settings(eval) | chosen
+        eval.save(update_fields=["runner"])
+
+
+def offer(evals: Sequence[Eval], chosen: Json) -> None:
+    """Keep a runner named on import. A database holds other projects' evals too, which keep the runners they have."""
+    for eval in evals:
+        if len(evals) == 1 or not eval.runner:
+            remember(eval, chosen)
+
+
+def runner_for(eval: Eval) -> Runner:
+    settings = _settings(eval)
+
+    def given(*names: str) -> Json:
+        return {name: settings[name] for name in names if name in settings}
+
+    if settings["kind"] == "command":
+        return CommandRunner(settings["command"], Path(settings["folder"]), **given("timeout", "concurrency", "label"))
+    from replaylog.core.runners.promptfoo import PromptfooRunner
+
+    return PromptfooRunner(Path(settings["config"]), **given("program", "timeout"))
+
+
+def _settings(eval: Eval) -> Json:
+    if eval.runner:
+        return eval.runner
+    from replaylog.core.runners.promptfoo import config_in
+
+    if eval.format == "promptfoo" and (config := config_in(Path.cwd(), eval.header)):
+        return {"kind": "promptfoo", "config": str(config)}
+    raise NoRunnerError(eval)

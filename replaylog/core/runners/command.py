@@ -1,0 +1,153 @@
+"""Any harness as a runner: a test as one JSON line in, and its outcome as one JSON line out."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import msgspec
+
+from replaylog.core import limits
+from replaylog.core.exactjson import Json, as_list, as_number, as_object, as_text, dumps, unwrap
+from replaylog.core.matching.types import Cell, Match, Verdict
+from replaylog.core.parsing import is_message_list
+from replaylog.core.records import Check, Notice, Row, Status, Transcript
+from replaylog.core.redaction import MASK, mask
+from replaylog.core.runners import History, RunnerError
+from replaylog.core.runners.processes import child, environment_secrets
+
+
+class Outcome(msgspec.Struct):
+    """The line that a harness prints."""
+
+    status: Status
+    messages: list[Json] = []
+    score: float | None = None
+    reason: str | None = None
+    checks: list[Check] = []
+    system: Any = None
+    latency_ms: float | None = None
+    cost: float | None = None
+    tokens: Json = {}
+    metadata: Json = {}
+
+
+@dataclass
+class CommandRunner:
+    """Starts the command once for each test, so that a hang or a crash costs one test only."""
+
+    command: list[str]
+    folder: Path
+    timeout: float = 600
+    concurrency: int = 4
+    label: str = ""
+
+    @property
+    def description(self) -> str:
+        return self.label or f"{shlex.join(self.command)}, in {self.folder}"
+
+    def plan(self, history: History, selected: Sequence[Cell]) -> list[Match]:
+        return [Match(cell, Verdict.MATCHED, "Sent to the command as it was stored.") for cell in selected]
+
+    def run(self, history: History, matches: Sequence[Match], stop: Event) -> Iterator[tuple[int, Row | RunnerError]]:
+        trials, secrets = _trials(history.cells()), environment_secrets()
+        with ThreadPoolExecutor(self.concurrency) as pool:
+            keys = {
+                pool.submit(self._run_one, match.cell, trials[match.cell.key], history, secrets, stop): match.cell.key
+                for match in matches
+            }
+            try:
+                for future in as_completed(keys):
+                    key = keys.pop(future)
+                    if outcome := future.result():
+                        yield key, outcome
+            except BaseException:
+                stop.set()
+                raise
+
+    def _run_one(
+        self, cell: Cell, trial: int, history: History, secrets: set[str], stop: Event
+    ) -> Row | RunnerError | None:
+        if stop.is_set():
+            return None
+        with child(self.command, self.folder, stdin=dumps(_request(cell, trial, history)) + b"\n") as running:
+            code = running.wait(stop, self.timeout)
+            if code is None:
+                return None if stop.is_set() else running.error(f"The command timed out after {self.timeout:g} s.")
+            running.stdout.seek(0)
+            lines = running.stdout.read(limits.RECORD_BYTES).split(b"\n")
+            # A harness may log as it likes, and may exit with an error because its test failed.
+            printed = (as_object(unwrap(line.decode(errors="replace"))) for line in reversed(lines))
+            if (found := next((one for one in printed if "status" in one), None)) is None:
+                return running.error(f"The command exited with code {code} and printed no JSON line with a status.")
+            try:
+                return _row(cell, mask(found, {"messages": True, "system": True}, secrets))
+            except msgspec.ValidationError as error:
+                return running.error(f"The command's outcome is not valid: {error}.")
+
+
+def _trials(cells: Sequence[Cell]) -> dict[int, int]:
+    """Number the repeats of each test in each column, from 0."""
+    groups: dict[tuple[str, int], list[int]] = {}
+    for cell in cells:
+        groups.setdefault((cell.case or str(cell.key), cell.prompt), []).append(cell.key)
+    return {key: trial for keys in groups.values() for trial, key in enumerate(keys)}
+
+
+def _request(cell: Cell, trial: int, history: History) -> Json:
+    stored = as_object(cell.definition.get("vars")) or cell.vars
+    variables = {name: value for name, value in stored.items() if name not in history.runtime_vars}
+    withheld: list[str] = []
+    request = {
+        "test": cell.test,
+        "prompt": cell.prompt,
+        "trial": trial,
+        "description": as_text(cell.definition.get("description")),
+        "provider": cell.column.provider,
+        "prompt_label": cell.column.prompt,
+        "vars": variables,
+        "assert": as_list(cell.definition.get("assert")),
+        "metadata": as_object(cell.definition.get("metadata")),
+    }
+    return _without_masked(request, "", withheld) | {"withheld": withheld}
+
+
+def _without_masked(value: Any, path: str, withheld: list[str]) -> Any:
+    """A masked value is never sent. The harness gets null and its path, and supplies the secret itself."""
+    if isinstance(value, dict):
+        return {key: _without_masked(item, f"{path}.{key}", withheld) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_masked(item, f"{path}.{index}", withheld) for index, item in enumerate(value)]
+    if isinstance(value, str) and MASK[1:-1] in value:
+        withheld.append(path[1:])
+        return None
+    return value
+
+
+def _row(cell: Cell, printed: Json) -> Row:
+    outcome = msgspec.convert(printed | {"score": as_number(printed.get("score"))}, Outcome)
+    if not is_message_list(outcome.messages):
+        raise msgspec.ValidationError("each of its `messages` needs a role")
+    reason = "" if outcome.status is Status.PASS else outcome.reason or ""
+    return Row(
+        test=cell.test,
+        description=as_text(cell.definition.get("description")),
+        status=outcome.status,
+        score=outcome.score,
+        reason=reason,
+        error=reason if outcome.status is Status.ERROR else "",
+        checks=outcome.checks,
+        vars=as_object(cell.definition.get("vars")),
+        definition=cell.definition,
+        metadata=outcome.metadata,
+        latency_ms=as_number(outcome.latency_ms),
+        cost=as_number(outcome.cost),
+        tokens=outcome.tokens,
+        transcript=Transcript(
+            outcome.messages, outcome.system, notice=Notice.NONE if outcome.messages else Notice.LOST
+        ),
+        source=printed,
+    )
