@@ -46,3 +46,11 @@ class Match(Struct):
     test: int | None = None
     """Indexes into the suite, if it matched."""
     column: int | None = None
+
+
+class Pairing(Struct, frozen=True):
+    """Half of a match: the test alone, or the column alone."""
+
+    verdict: Verdict
+    reason: str
+    index: int | None = None

@@ -1,0 +1,161 @@
+"""Pair the tests of a group. Twins, which have equal vars, need something else that singles them out."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache
+from itertools import compress
+
+from replaylog.core.exactjson import as_object
+from replaylog.core.matching.candidates import Group
+from replaylog.core.matching.identity import Test, written_by_user
+from replaylog.core.matching.types import Pairing, Verdict
+from replaylog.core.matching.values import Value, comparable, grouped
+from replaylog.core.redaction import MASK
+
+Traits = tuple[Hashable, ...]
+Block = tuple[list[Test], list[Test]]
+"""Stored and current tests that agree in every trait which can be compared."""
+
+_FIELDS = ("description", "assert", "options", "threshold", "providers", "prompts")
+_TRAITS = (*_FIELDS, "metadata", "provider", "provider", "provider", "provider", "vars")
+_SAME = "Same vars."
+_REWRITTEN = "Same test, apart from the vars that transformVars rewrites."
+
+
+def pair_tests(groups: list[Group], stored: list[Test], current: list[Test]) -> dict[Test, Pairing]:
+    """Leave out the stored tests that have no candidate."""
+    histories = cache(lambda: _histories(groups, stored, current))
+    pairings: dict[Test, Pairing] = {}
+    for group in groups:
+        if len(group.stored) == len(group.current) == 1:
+            pairings[group.stored[0]] = _sole(group.stored[0], group.current[0], _SAME if group.by_vars else _REWRITTEN)
+        elif group.current:
+            pairings |= _twins(group, histories)
+
+    # Masks and transforms can put one of today's tests in two groups.
+    claims = Counter(pairing.index for pairing in pairings.values())
+    for test, pairing in pairings.items():
+        if pairing.index is not None and claims[pairing.index] > 1 and pairing.reason in (_SAME, _REWRITTEN):
+            name = current[pairing.index].name
+            pairings[test] = Pairing(Verdict.AMBIGUOUS, f"Another stored test fits {name} as well as this one does.")
+    return pairings
+
+
+def _sole(old: Test, new: Test, reason: str) -> Pairing:
+    """Edits are fine, but another attack on the same goal, or no attack at all, is another test."""
+    if bool(old.definition.get("provider")) != bool(new.definition.get("provider")):
+        field = "provider"
+    elif old.definition.get("provider") and old.metadata.get("strategyId") != new.metadata.get("strategyId"):
+        field = "metadata.strategyId"
+    else:
+        field = ""
+    if field and not (old.description and old.description == new.description):
+        return Pairing(Verdict.UNMATCHED, f"No test is the same. The nearest is {new.name}, which differs in {field}.")
+    return Pairing(Verdict.MATCHED, reason, new.index)
+
+
+def _twins(group: Group, histories: Callable[[], dict[Test, int]]) -> dict[Test, Pairing]:
+    traits = _traits(group)
+    claims = [
+        pair
+        for old, new in _blocks(group.stored, group.current, traits)
+        for pair in ([(old[0], new[0])] if len(old) == len(new) == 1 else _copies(old, new, histories))
+    ]
+    by_old = grouped(dict.fromkeys(claims), lambda pair: pair[0])
+    rivals = Counter(new for _, new in set(claims))
+    pairs = {
+        old: found[0][1]
+        for old, found in by_old.items()
+        if len(found) == 1 and (rivals[found[0][1]] == 1 or old.may_be_repeat)
+    }
+    reason = "Same vars, and the one among its twins that agrees in the rest."
+    pairings = {old: Pairing(Verdict.MATCHED, reason, new.index) for old, new in pairs.items()}
+
+    taken = set(pairs.values())
+    free = [test for test in group.current if test not in taken]
+    nearest = (free or group.current)[0]
+    name = nearest.name
+    for old in group.stored:
+        if old in pairings:
+            continue
+        differences = (field for field, a, b in zip(_TRAITS, traits[old], traits[nearest], strict=True) if a != b)
+        if not free:
+            field = next(differences, "its place")
+            reason = f"Its test is gone. The nearest is its twin, {name}, which differs in {field}."
+        elif len(free) > 1:
+            reason = f"{len(free)} tests could be this one, from {name} on. Give each its own description."
+        else:
+            reason = f"It cannot be told from its twins: {name} could be this test or another."
+        pairings[old] = Pairing(Verdict.AMBIGUOUS if free else Verdict.UNMATCHED, reason)
+    return pairings
+
+
+def _traits(group: Group) -> dict[Test, Traits]:
+    written = written_by_user(group.current)
+    hidden = {name for test in group.stored for name, value in test.runtime.items() if value == MASK}
+    configured = any("config" in as_object(test.definition.get("provider")) for test in group.current)
+
+    def traits(test: Test) -> Traits:
+        definition, base = test.definition, test.base
+        own = definition.get("provider")
+        provider = {"id": own} if isinstance(own, str) else as_object(own)
+        config = {**as_object(provider.get("config")), "basePath": None} if configured else None
+        values = [*map(definition.get, _FIELDS), test.metadata, provider.get("id"), provider.get("label"), config]
+        runtime: list[tuple[str, Value]] = [
+            (name, MASK if name in hidden else value)
+            for name, value in test.runtime.items()
+            if (name, value) in written
+        ]
+        return (*[comparable(value, base) if value else None for value in values], bool(own), frozenset(runtime))
+
+    return {test: traits(test) for test in (*group.stored, *group.current)}
+
+
+def _blocks(stored: Sequence[Test], current: Sequence[Test], traits: dict[Test, Traits]) -> Iterator[Block]:
+    """A value that the other side has nowhere was edited, masked or renamed, so it says nothing either way."""
+    old_values, new_values = (
+        [set(values) for values in zip(*(traits[test] for test in side), strict=True)] for side in (stored, current)
+    )
+    shared = [old & new for old, new in zip(old_values, new_values, strict=True)]
+    by_known = grouped(traits.values(), lambda values: tuple(map(set.__contains__, shared, values)))
+    for known, wanted in by_known.items():
+        old, new = (grouped(side, lambda test: tuple(compress(traits[test], known))) for side in (stored, current))  # noqa: B023
+        for key in {tuple(compress(values, known)) for values in wanted}:
+            if key in old and key in new:
+                yield old[key], new[key]
+
+
+def _copies(old: list[Test], new: list[Test], histories: Callable[[], dict[Test, int]]) -> Iterator[tuple[Test, Test]]:
+    """Exact copies can stand in for each other, unless they are steps of a conversation."""
+    variables = frozenset(new[0].vars.items()), frozenset(new[0].runtime.items())
+    if any((frozenset(test.vars.items()), frozenset(test.runtime.items())) != variables for test in new):
+        return
+    for side in (old, new):
+        settings = side[0].settings
+        if any(test.settings != settings for test in side):
+            return
+    if any(test.thread is not None for test in (*old, *new)):
+        steps = grouped(new, histories().__getitem__)
+        for history, tests in grouped(old, histories().__getitem__).items():
+            if len(tests) == len(steps.get(history, ())):
+                yield from zip(tests, steps[history], strict=True)
+    elif len(old) == len(new):
+        yield from zip(old, new, strict=True)
+    elif not old[0].masked:
+        if len(new) == 1 and old[0].may_be_repeat:  # The repeats of a run that stopped early.
+            yield from ((test, new[0]) for test in old)
+        elif len(old) < len(new) and not old[0].definition.get("provider"):  # A provider's config may differ unseen.
+            yield from zip(old, new, strict=False)
+
+
+def _histories(groups: list[Group], stored: list[Test], current: list[Test]) -> dict[Test, int]:
+    """Number each test by the steps that lead up to it, so that equal numbers mean equal pasts."""
+    step = {test: number for number, group in enumerate(groups) for test in (*group.stored, *group.current)}
+    numbers: dict[Hashable, int] = {}
+    histories = {}
+    for side in (stored, current):
+        last: dict[str | None, int] = {}
+        for test in side:
+            past = last.get(test.thread), step.get(test, test)
+            histories[test] = last[test.thread] = numbers.setdefault(past, len(numbers))
+    return histories
