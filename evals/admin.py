@@ -1,16 +1,24 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 
 from conversations.admin import RecordAdmin, SearchableAdmin
 from conversations.tally import Tally
-from evals.models import Eval, Result
+from evals.models import Eval, Result, ResultQuerySet
+from evals.views.preview import preview_page
 from replaylog.core.records import SELECTIONS
 from replaylog.core.text import one_line, storable
 
 RECENT_EVALS = 15
+
+
+def _only(request: HttpRequest, evals: QuerySet[Eval]) -> Eval | None:
+    if evals.count() == 1:
+        return evals.get()
+    messages.error(request, "A retry covers one eval. Narrow the selection to one, and try again.")
+    return None
 
 
 @admin.register(Eval)
@@ -19,13 +27,27 @@ class EvalAdmin(RecordAdmin):
     list_filter = ["format", "unfinished", "started_at"]
     search_fields = ["name", "description"]
     fields = ["name", "description", "format", "started_at", "imported_at", "unfinished", "outcomes"]
+    actions = ["retry_errors", "retry_failing"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Eval]:
         return Eval.objects.complete()
 
     @admin.display(description="Results")
     def outcomes(self, run: Eval) -> str:
-        return str(Tally(run.summary["latest"]))
+        first = f" (first attempt: {Tally(run.summary['first'])})" if run.summary["retried"] else ""
+        return f"{Tally(run.summary['latest'])}{first}"
+
+    @admin.action(description="Retry the selected eval's errors")
+    def retry_errors(self, request: HttpRequest, evals: QuerySet[Eval]) -> HttpResponse | None:
+        return self._preview(request, evals, "errors-only")
+
+    @admin.action(description="Retry the selected eval's failures and errors")
+    def retry_failing(self, request: HttpRequest, evals: QuerySet[Eval]) -> HttpResponse | None:
+        return self._preview(request, evals, "failing")
+
+    def _preview(self, request: HttpRequest, evals: QuerySet[Eval], selection: str) -> HttpResponse | None:
+        run = _only(request, evals)
+        return preview_page(request, run, run.results.selection(selection), selection) if run else None
 
 
 class SelectionFilter(admin.SimpleListFilter):
@@ -58,6 +80,7 @@ class ResultAdmin(SearchableAdmin):
     list_display = ["reference", "status", "description", "provider", "turns", "score", "viewer", "short_reason"]
     list_filter = [SelectionFilter, "first_status", RecentEvalFilter]
     ordering = ["-eval_id", "test", "prompt"]
+    actions = ["retry"]
     fields = [
         ("eval", "test", "prompt"),
         "description",
@@ -70,6 +93,11 @@ class ResultAdmin(SearchableAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Result]:
         return Result.objects.complete().prefetch_related("eval")
+
+    @admin.action(description="Retry selected results")
+    def retry(self, request: HttpRequest, results: ResultQuerySet) -> HttpResponse | None:
+        run = _only(request, Eval.objects.filter(pk__in=results.values("eval")))
+        return preview_page(request, run, results) if run else None
 
     def reference(self, result: Result) -> str:
         return result.ref

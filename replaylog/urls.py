@@ -14,6 +14,7 @@ admin.site.index_title = "Records and users"
 urlpatterns = [
     path("", include("evals.urls")),
     path("", include("conversations.urls")),
+    path("api/", include("replaylog.api.urls")),
     path(signin.PATH, SignInView.as_view(), name="login"),
     path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
     path("admin/login/", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),

@@ -4,8 +4,8 @@ from django.views.decorators.http import require_safe
 
 from conversations.pages import page
 from conversations.paging import paginate
-from conversations.tally import Tally
 from evals.models import Eval
+from evals.views.labels import tallies
 from replaylog.core import limits
 from replaylog.core.text import storable
 
@@ -19,5 +19,5 @@ def eval_list(request: HttpRequest) -> HttpResponse:
         evals = evals.filter(Q(name__icontains=pattern) | Q(description__icontains=pattern))
     positions = paginate(request, evals.count())
     start = (positions.number - 1) * positions.paginator.per_page
-    rows = [(run, Tally(run.summary["latest"])) for run in evals[start : positions.end_index()]]
+    rows = [(run, tallies(run)) for run in evals[start : positions.end_index()]]
     return page(request, "evals/list.html", {"page": positions, "rows": rows, "text": text})

@@ -1,15 +1,18 @@
-from collections import Counter
 from typing import Any
 
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse
+from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
 
 from conversations.pages import page
 from conversations.paging import paginate, rows_on
 from conversations.tally import Tally
+from evals import retrying
 from evals.filters import ResultFilter
 from evals.models import Eval
-from replaylog.core.text import one_line, storable
+from evals.views.labels import column_labels, scope_label
+from replaylog.core.text import storable
 
 FIELDS = (
     "status",
@@ -39,6 +42,7 @@ def eval_page(request: HttpRequest, name: str) -> HttpResponse:
     positions = paginate(request, tally.count(filters.chosen.get("show", "")))
     labels = column_labels(run)
     rows = rows_on(positions, filters.qs, FIELDS)
+    retry = run.retries.order_by(F("ended_at").desc(nulls_first=True), "-pk").first()
     context = {
         "eval": run,
         "filters": filters,
@@ -48,23 +52,24 @@ def eval_page(request: HttpRequest, name: str) -> HttpResponse:
         "columns": column_summaries(run, labels),
         "providers": sorted({column.provider for column in run.column.values()} - {""}),
         "reasons": [(storable(entry["reason"]), entry["count"]) for entry in run.summary["reasons"][:REASONS]],
+        "scopes": retry_scopes(filters, tally),
+        "retry": retry,
+        "progress": retry and retrying.progress(retry),
     }
     return page(request, "evals/results.html", context)
 
 
-def column_labels(run: Eval) -> dict[int, str]:
-    """Name each column by as little as tells it from the others."""
-    providers = Counter(column.provider for column in run.column.values())
-    labels = {}
-    for index, column in run.column.items():
-        if providers[column.provider] == 1:
-            label = column.provider
-        elif len(providers) == 1:
-            label = f"{index} · {column.prompt}"
-        else:
-            label = f"{index} · {column.provider} · {column.prompt}"
-        labels[index] = one_line(label, 80) or f"Column {index}"
-    return labels
+def retry_scopes(filters: ResultFilter, tally: Tally) -> list[tuple[str, str]]:
+    """The label and query of each Retry button. Of selections that come to the same, the narrowest stands."""
+    if shown := filters.chosen.get("show"):
+        selections = [shown]
+    else:
+        selections = ["errors-only", "failing", ""] if filters.narrowing else ["errors-only", "failing"]
+    scopes: dict[int, tuple[str, str]] = {}
+    for selection in selections:
+        if count := tally.count(selection):
+            scopes.setdefault(count, (scope_label(count, selection), urlencode(filters.chosen | {"show": selection})))
+    return list(scopes.values())
 
 
 def column_summaries(run: Eval, labels: dict[int, str]) -> list[dict[str, Any]]:

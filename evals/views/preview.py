@@ -1,0 +1,108 @@
+"""What a retry would run, and the Start button under it."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+from uuid import UUID, uuid4
+
+from django import forms
+from django.contrib import messages
+from django.core import signing
+from django.db.models import Max
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from conversations.pages import page
+from conversations.paging import ROWS
+from evals import retrying
+from evals.filters import ResultFilter
+from evals.models import Attempt, Eval, ResultQuerySet, Retry
+from evals.views.labels import column_labels, scope_label
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.matching.types import Match
+
+SALT = "evals.retry"
+
+
+@require_POST
+def preview(request: HttpRequest, pk: int) -> HttpResponse:
+    """Takes a list's filter as its query string, or with `ticked` the results that the form names."""
+    run = get_object_or_404(Eval.objects.complete(), pk=pk)
+    if "ticked" in request.POST:
+        try:
+            keys = [
+                forms.IntegerField(min_value=0, max_value=2**62).clean(key) for key in request.POST.getlist("result")
+            ]
+        except forms.ValidationError:
+            return _refuse(request, run, "The ticked rows could not be read. Tick them again.")
+        return preview_page(request, run, run.results.complete().filter(pk__among=keys))
+    filters = ResultFilter(request.GET, run.results.complete())
+    if filters.errors:  # A list leaves a bad filter out. Here that would run more than was asked for.
+        return _refuse(
+            request, run, f"Nothing was retried, because a filter is not valid: {', '.join(filters.errors)}."
+        )
+    return preview_page(request, run, filters.qs, "" if filters.narrowing else filters.chosen.get("show", ""))
+
+
+def preview_page(request: HttpRequest, run: Eval, results: ResultQuerySet, selection: str = "") -> HttpResponse:
+    """Planning runs the user's config, so only a POST may lead here."""
+    newest = Attempt.objects.aggregate(pk=Max("pk"))["pk"]
+    keys = list(results.order_by("pk").values_list("pk", flat=True))
+    if not keys:
+        return _refuse(request, run, "There is nothing to retry: no result is selected.")
+    context: dict[str, Any] = {"eval": run, "scope": scope_label(len(keys), selection)}
+    try:
+        plan = retrying.plan(run, run.results.filter(pk__among=keys))
+    except retrying.NoRunnerError as error:
+        return page(request, "evals/preview.html", context | {"command": error.command})
+    except ReplaylogError as error:
+        return page(request, "evals/preview.html", context | {"error": str(error)})
+    # Start runs what was shown, whatever the filter finds by then. Gaps between keys compress to almost nothing.
+    gaps = [key - previous for previous, key in pairwise([0, *keys])]
+    ticket = {"gaps": gaps, "newest": newest, "selection": selection, "token": uuid4().hex}
+    groups = {"Unmatched": plan.unmatched, "Ambiguous": plan.ambiguous, "Will run": plan.matched}
+    context |= {
+        "plan": plan,
+        "groups": [_group(run, title, matches) for title, matches in groups.items() if matches],
+        "ticket": signing.dumps(ticket, salt=SALT, compress=True),
+        "running": next((one for one in run.retries.filter(state__in=Retry.ACTIVE) if _is_live(one)), None),
+    }
+    return page(request, "evals/preview.html", context)
+
+
+@require_POST
+def start(request: HttpRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(Eval.objects.complete(), pk=pk)
+    try:
+        ticket = signing.loads(request.POST.get("ticket", ""), salt=SALT)
+    except signing.BadSignature:
+        return _refuse(request, run, "Nothing was started, because the preview is not valid. Press Retry again.")
+    token = UUID(ticket["token"])
+    # What someone else has retried since the preview is not paid for twice.
+    results = run.results.filter(pk__among=list(accumulate(ticket["gaps"]))).exclude(attempts__pk__gt=ticket["newest"])
+    if not results.exists() and not run.retries.filter(token=token).exists():
+        return _refuse(request, run, "Nothing was started: these results have all run again since the preview.")
+    try:
+        retry = retrying.start(run, results, selection=ticket["selection"], token=token)
+    except ReplaylogError as error:
+        return _refuse(request, run, str(error))
+    if retry.token != token:
+        messages.warning(request, "This retry was already under way, so no other was started.")
+    return redirect(retry)
+
+
+def _is_live(retry: Retry) -> bool:
+    return retrying.progress(retry).state in Retry.ACTIVE
+
+
+def _group(run: Eval, title: str, matches: Sequence[Match]) -> dict[str, Any]:
+    shown, labels = matches[:ROWS], column_labels(run)
+    results = run.results.in_bulk([match.cell.key for match in shown])
+    rows = [(results[match.cell.key], labels.get(match.cell.prompt, ""), match.reason) for match in shown]
+    return {"title": title, "count": len(matches), "rows": rows, "more": len(matches) - len(shown)}
+
+
+def _refuse(request: HttpRequest, run: Eval, why: str) -> HttpResponse:
+    messages.warning(request, why)
+    return redirect(run)

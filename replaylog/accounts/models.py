@@ -1,0 +1,59 @@
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import models
+from django.utils import timezone
+
+from conversations.fields import PlainTextField
+
+PREFIX_LENGTH = 12
+# Noting every use would make each read of the API wait for the write lock.
+USE_PRECISION = timedelta(minutes=1)
+
+
+def _digest(secret: str) -> str:
+    """A secret is 256 random bits, so it needs neither a salt nor a slow hash."""
+    return hashlib.sha256(secret.encode(errors="backslashreplace")).hexdigest()
+
+
+class TokenQuerySet(models.QuerySet["Token"]):
+    def issue(self, user: User, name: str = "") -> str:
+        """Make a token and return its secret, which is kept nowhere."""
+        secret = f"rl_{secrets.token_hex(32)}"
+        self.create(user=user, name=name, digest=_digest(secret), prefix=secret[:PREFIX_LENGTH])
+        return secret
+
+    def authenticate(self, secret: str) -> "Token | None":
+        usable = self.filter(revoked_at=None, user__is_active=True).select_related("user")
+        token = usable.filter(digest=_digest(secret)).first()
+        now = timezone.now()
+        if token and (token.last_used_at is None or now - token.last_used_at > USE_PRECISION):
+            self.filter(pk=token.pk).update(last_used_at=now)
+        return token
+
+    def revoke(self) -> int:
+        return self.filter(revoked_at=None).update(revoked_at=timezone.now())
+
+
+class Token(models.Model):
+    """Lets a program use the API as a user."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
+    name = PlainTextField(blank=True)
+    digest = models.CharField(max_length=64, unique=True, help_text="The SHA-256 of its secret.")
+    prefix = PlainTextField(unique=True, help_text="How its secret begins.")
+    created_at = models.DateTimeField("created", auto_now_add=True)
+    last_used_at = models.DateTimeField("last used", null=True)
+    revoked_at = models.DateTimeField("revoked", null=True)
+
+    objects = TokenQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = "API token"
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.prefix

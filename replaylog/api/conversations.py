@@ -1,0 +1,118 @@
+"""Live agents' conversations, by the agent's own id."""
+
+from typing import Annotated, Any
+
+import msgspec
+from django.http import HttpRequest, HttpResponse
+from django.utils.http import parse_etags
+from ninja import Field, Header, Query, Router, Schema
+from ninja.errors import HttpError
+from pydantic import AfterValidator, WithJsonSchema
+
+from conversations import live
+from conversations.models import Conversation
+from replaylog.api.errors import refusal
+from replaylog.core import exactjson, limits
+
+router = Router(tags=["agents"])
+
+LONGEST_ID = 256
+
+
+def _shallow(value: Any) -> Any:
+    if exactjson.too_deep(value):
+        raise ValueError(f"it is nested more than {limits.NESTING} levels deep")
+    return value
+
+
+def _message(value: Any) -> Any:
+    if not isinstance(value, dict) or not isinstance(value.get("role"), str) or not value["role"]:
+        raise ValueError("a message is an object with a `role` that is a string")
+    return _shallow(value)
+
+
+# Typed as Any and checked by hand, so that a message is stored as it came and not as a model would rebuild it.
+Message = Annotated[
+    Any,
+    AfterValidator(_message),
+    WithJsonSchema(
+        {"type": "object", "required": ["role"], "properties": {"role": {"type": "string", "minLength": 1}}}
+    ),
+]
+
+
+class Save(Schema):
+    messages: list[Message] = Field(description="In OpenAI chat, Anthropic or Flink storage shape.")
+    providerMetadata: Annotated[Any, AfterValidator(_shallow)] = Field(None, description="Left out, it is unchanged.")
+    agent: str | None = Field(None, max_length=LONGEST_ID)
+    user: str | None = Field(None, max_length=LONGEST_ID)
+
+    def of(self, conversation_id: str) -> live.Save:
+        if len(conversation_id) > LONGEST_ID:
+            raise HttpError(422, f"id: it can have up to {LONGEST_ID} characters.")
+        metadata = self.providerMetadata if "providerMetadata" in self.model_fields_set else live.Absent.ABSENT
+        return live.Save(conversation_id, self.messages, metadata, self.agent or "", self.user or "")
+
+
+class History(Save):
+    delivered: list[str] = Field(description="Those of the idempotency keys asked about that are stored.")
+
+
+class Saved(Schema):
+    turns: int
+    url: str
+
+
+@router.post("/conversations/{path:id}/messages", response=Saved)
+def append(
+    request: HttpRequest, id: str, body: Save, key: str = Header("", alias="Idempotency-Key", max_length=LONGEST_ID)
+) -> HttpResponse:
+    """Add messages in one piece, and create the conversation if it is new."""
+    return _saved(live.append(body.of(id), key))
+
+
+@router.get("/conversations/{path:id}", response=History)
+def load(request: HttpRequest, id: str, key: Query[list[str]] = []) -> HttpResponse:  # noqa: B006
+    """The whole history, with its ETag."""
+    present = live.histories(id).listed()
+    while conversation := present.first():
+        messages = live.bodies(conversation)
+        delivered = list(conversation.deliveries.filter(key__in=key).values_list("key", flat=True)) if key else []
+        if key and not present.filter(pk=conversation.pk, revision=conversation.revision).exists():
+            continue  # An append came in between, so a key might count as delivered without its messages.
+        history = {
+            "messages": msgspec.Raw(b"[%s]" % b",".join(messages)),
+            "providerMetadata": conversation.provider_metadata,
+            "agent": conversation.agent or None,
+            "user": conversation.user or None,
+            "delivered": delivered,
+        }
+        return _answer(conversation, history)
+    return refusal(404, f"There is no conversation {id!r}.", code="no_conversation")
+
+
+@router.put("/conversations/{path:id}", response=Saved)
+def save(request: HttpRequest, id: str, body: Save, if_match: str = Header("", alias="If-Match")) -> HttpResponse:
+    """Save a whole history. One that does not extend the stored history is a 409, unless it carries the ETag."""
+    etags = [tag.removeprefix("W/") for tag in parse_etags(if_match)]  # A proxy that compresses makes it weak.
+    return _saved(live.put(body.of(id), etags))
+
+
+@router.get("/conversations/{path:id}/messages", include_in_schema=False)
+def load_awkward(request: HttpRequest, id: str, key: Query[list[str]] = []) -> HttpResponse:  # noqa: B006
+    """An id may itself end in /messages."""
+    return load(request, f"{id}/messages", key)
+
+
+@router.put("/conversations/{path:id}/messages", include_in_schema=False)
+def save_awkward(request: HttpRequest, id: str, body: Save, tag: str = Header("", alias="If-Match")) -> HttpResponse:
+    return save(request, f"{id}/messages", body, tag)
+
+
+def _saved(conversation: Conversation) -> HttpResponse:
+    return _answer(conversation, {"turns": conversation.turns, "url": conversation.get_absolute_url()})
+
+
+def _answer(conversation: Conversation, body: Any) -> HttpResponse:
+    headers = {"ETag": live.etag(conversation), "Cache-Control": "no-store"}
+    return HttpResponse(exactjson.dumps(body), content_type="application/json", headers=headers)

@@ -1,0 +1,66 @@
+"""Every refusal is JSON, with its cause as a sentence in `detail`."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from replaylog.core import limits
+from replaylog.core.errors import NotFoundError, ReplaylogError
+
+EXPECTED = (ReplaylogError, HttpError, ValidationError, Http404, RequestDataTooBig)
+FIELDS_NAMED = 10
+
+
+def refusal(status: int, detail: str, **more: Any) -> HttpResponse:
+    return JsonResponse({"detail": detail, **more}, status=status)
+
+
+def answer(request: HttpRequest, error: Any) -> HttpResponse:
+    match error:
+        case AuthenticationError():
+            response = refusal(401, "Send a valid token as `Authorization: Bearer TOKEN`. `replaylog token` makes one.")
+            response["WWW-Authenticate"] = "Bearer"
+            return response
+        case HttpError():
+            return refusal(error.status_code, str(error))
+        case ValidationError():
+            return refusal(422, " ".join(f"{_field(one['loc'])}: {one['msg']}." for one in error.errors[:FIELDS_NAMED]))
+        case RequestDataTooBig():
+            return refusal(413, f"The body is larger than {limits.REQUEST_BYTES // limits.MB} MB.")
+        case Http404():
+            return no_route(request)
+    return refusal(404 if isinstance(error, NotFoundError) else 400, str(error))
+
+
+def no_route(request: HttpRequest) -> HttpResponse:
+    return refusal(404, f"There is no route {request.path}. /api/openapi.json lists them.")
+
+
+def json_errors(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Cover what Ninja's handlers never see: its own schema and root views, and a wrong method."""
+
+    @csrf_exempt
+    @wraps(view)
+    def covered(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        try:
+            response = view(request, **kwargs)
+        except EXPECTED as error:
+            return answer(request, error)
+        if response.status_code == 405:
+            allowed = response["Allow"]
+            response = refusal(405, f"This route takes {allowed}, not {request.method}.")
+            response["Allow"] = allowed
+        return response
+
+    return covered
+
+
+def _field(location: tuple[str | int, ...]) -> str:
+    """Ninja puts the source first, and for a body the name of the function's parameter next."""
+    source, *path = location
+    return ".".join(map(str, path[1:] if source == "body" else path)) or str(source)

@@ -1,0 +1,26 @@
+from django.contrib.auth.decorators import login_not_required
+from django.urls import URLPattern, include, re_path
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI
+
+from replaylog.api import auth, errors, retries
+
+# No docs page: Ninja's loads its scripts from a CDN.
+api = NinjaAPI(
+    title="replaylog", urls_namespace="api", auth=auth.bearer, docs_url=None, docs_decorator=auth.signed_in_or_token
+)
+for kind in errors.EXPECTED:
+    api.add_exception_handler(kind, errors.answer)
+for resource in (retries,):
+    api.add_router("", resource.router)
+
+routes, application, namespace = api.urls
+for route in routes:
+    if isinstance(route, URLPattern):
+        # The API checks tokens itself, and answers 401 where a page would redirect.
+        route.callback = login_not_required(errors.json_errors(route.callback))
+
+urlpatterns = [
+    re_path("", include((routes, application), namespace)),
+    re_path("", login_not_required(csrf_exempt(errors.no_route))),
+]
