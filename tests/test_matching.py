@@ -128,6 +128,10 @@ def test_an_attack_is_not_matched_to_the_plain_test_of_its_goal():
     assert outcome([case(provider="promptfoo:redteam:crescendo")], [case()]) == ["unmatched"]
 
 
+def test_a_step_is_not_matched_to_the_same_words_in_another_conversation():
+    assert outcome([step("yes")], [case("yes", metadata={"conversationId": "other"})]) == ["unmatched"]
+
+
 def test_a_provider_matches_although_it_ran_under_another_id():
     stored = [case(), case(provider={"id": "scripted-attacker", "label": ""})]
     assert outcome(stored, [case(provider={"id": "file://attack.js"}), case()]) == [1, 0]

@@ -38,6 +38,7 @@ class _Bucket(Struct, eq=False):
 class _Index:
     def __init__(self, current: list[Test]) -> None:
         self.by_names = grouped(current, lambda test: frozenset(test.vars))
+        self.transformed = {frozenset(test.vars) for test in current if test.transform}
         self.table = cache(self._table)
         self.by_masked = cache(self._by_masked)
         self.subsets = cache(self._subsets)
@@ -77,10 +78,8 @@ class _Index:
     def _subsets(self, names: frozenset[str], transform: Value) -> list[frozenset[str]]:
         subsets = [
             fewer
-            for fewer, tests in self.by_names.items()
-            if fewer < names
-            and all(_may_set(transform, name) for name in names - fewer)
-            and any(test.transform for test in tests)
+            for fewer in self.transformed
+            if fewer < names and all(_may_set(transform, name) for name in names - fewer)
         ]
         return sorted(subsets, key=lambda fewer: (-len(fewer), sorted(fewer)))
 

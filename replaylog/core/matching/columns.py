@@ -18,7 +18,7 @@ def pair_columns(cells: Sequence[Cell], columns: Sequence[Column]) -> dict[tuple
     current = grouped(range(len(columns)), columns.__getitem__)
     old, new = (grouped(side, lambda column: column.provider) for side in (stored, current))
     providers, spare_providers = _pair(old, new)
-    pairings = {}
+    pairings: dict[tuple[int, Column], Pairing] = {}
     for provider, own in old.items():
         today = providers.get(provider)
         offered = [] if today is None else new[today]

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from functools import cache, cached_property
-from os.path import commonprefix
 
 from replaylog.core.matching.identity import Test
 from replaylog.core.matching.values import Value, fits, grouped, is_masked, plain
@@ -57,12 +56,15 @@ class Nearest:
         values = self.in_order(name)
         place = bisect_left(values, value)
         around = values[max(place - 1, 0) : place + 1]
-        if len(around) == 2 and value.startswith(around[1][: len(commonprefix([text[:200] for text in around])) + 1]):
-            around.reverse()
+        around.sort(key=lambda other: -_shared_start(value, other))
         return self.holders[name, around[0]][:1] if around else []
 
     def _in_order(self, name: str) -> list[str]:
         return sorted(value for key, value in self.holders if key == name and isinstance(value, str))
+
+
+def _shared_start(one: str, other: str) -> int:
+    return bisect_left(range(1, len(one) + 1), True, key=lambda length: not other.startswith(one[:length]))
 
 
 def _differs(old: Value | None, new: Value | None) -> bool:

@@ -17,8 +17,9 @@ Block = tuple[list[Test], list[Test]]
 """Stored and current tests that agree in every trait which can be compared."""
 
 _FIELDS = ("description", "assert", "options", "threshold", "providers", "prompts")
-_TRAITS = (*_FIELDS, "metadata", "provider", "provider", "provider", "provider", "vars")
+_TRAITS = (*_FIELDS, "metadata", "provider.id", "provider.label", "provider.config", "provider", "runtime vars")
 _SAME = "Same vars."
+_TWIN = "Same vars, and told apart from its twins."
 _REWRITTEN = "Same test, apart from the vars that transformVars rewrites."
 
 
@@ -26,64 +27,65 @@ def pair_tests(groups: list[Group], stored: list[Test], current: list[Test]) -> 
     """Leave out the stored tests that have no candidate."""
     histories = cache(lambda: _histories(groups, stored, current))
     pairings: dict[Test, Pairing] = {}
+    claims: Counter[int | None] = Counter()
     for group in groups:
         if len(group.stored) == len(group.current) == 1:
-            pairings[group.stored[0]] = _sole(group.stored[0], group.current[0], _SAME if group.by_vars else _REWRITTEN)
-        elif group.current:
-            pairings |= _twins(group, histories)
+            found = {group.stored[0]: _pair(group.stored[0], group.current[0], _SAME if group.by_vars else _REWRITTEN)}
+        else:
+            found = _twins(group, histories) if group.current else {}
+        pairings |= found
+        claims.update({pairing.index for pairing in found.values()})
 
     # Masks and transforms can put one of today's tests in two groups.
-    claims = Counter(pairing.index for pairing in pairings.values())
     for test, pairing in pairings.items():
-        if pairing.index is not None and claims[pairing.index] > 1 and pairing.reason in (_SAME, _REWRITTEN):
+        if pairing.index is not None and claims[pairing.index] > 1:
             name = current[pairing.index].name
             pairings[test] = Pairing(Verdict.AMBIGUOUS, f"Another stored test fits {name} as well as this one does.")
     return pairings
 
 
-def _sole(old: Test, new: Test, reason: str) -> Pairing:
-    """Edits are fine, but another attack on the same goal, or no attack at all, is another test."""
+def _pair(old: Test, new: Test, reason: str) -> Pairing:
+    """Edits are fine. But another attack on a goal, or a step of another conversation, needs the same description."""
+    if old.description and old.description == new.description:
+        return Pairing(Verdict.MATCHED, reason, new.index)
     if bool(old.definition.get("provider")) != bool(new.definition.get("provider")):
         field = "provider"
-    elif old.definition.get("provider") and old.metadata.get("strategyId") != new.metadata.get("strategyId"):
+    elif old.metadata.get("strategyId") != new.metadata.get("strategyId"):
         field = "metadata.strategyId"
+    elif old.metadata.get("conversationId") != new.metadata.get("conversationId"):
+        field = "metadata.conversationId"
     else:
-        field = ""
-    if field and not (old.description and old.description == new.description):
-        return Pairing(Verdict.UNMATCHED, f"No test is the same. The nearest is {new.name}, which differs in {field}.")
-    return Pairing(Verdict.MATCHED, reason, new.index)
+        return Pairing(Verdict.MATCHED, reason, new.index)
+    return Pairing(Verdict.UNMATCHED, f"No test is the same. The nearest is {new.name}, which differs in {field}.")
 
 
 def _twins(group: Group, histories: Callable[[], dict[Test, int]]) -> dict[Test, Pairing]:
     traits = _traits(group)
-    claims = [
-        pair
-        for old, new in _blocks(group.stored, group.current, traits)
-        for pair in ([(old[0], new[0])] if len(old) == len(new) == 1 else _copies(old, new, histories))
-    ]
-    by_old = grouped(dict.fromkeys(claims), lambda pair: pair[0])
-    rivals = Counter(new for _, new in set(claims))
-    pairs = {
-        old: found[0][1]
-        for old, found in by_old.items()
-        if len(found) == 1 and (rivals[found[0][1]] == 1 or old.may_be_repeat)
-    }
-    reason = "Same vars, and the one among its twins that agrees in the rest."
-    pairings = {old: Pairing(Verdict.MATCHED, reason, new.index) for old, new in pairs.items()}
+    claims: set[tuple[Test, Test]] = set()
+    for stored, current in _blocks(group.stored, group.current, traits):
+        if len(stored) == len(current) == 1:
+            claims.add((stored[0], current[0]))
+        elif _are_copies(stored, traits) and _are_copies(current, traits):
+            claims.update(_pair_copies(stored, current, histories))
 
-    taken = set(pairs.values())
-    free = [test for test in group.current if test not in taken]
+    # A claim stands only if neither test is in another. Repeats make one claim together.
+    choices = Counter(old for old, _ in claims)
+    rivals = Counter(new for _, new in {(traits[old] if old.may_be_repeat else old, new) for old, new in claims})
+    pairings = {old: _pair(old, new, _TWIN) for old, new in claims if choices[old] == rivals[new] == 1}
+
+    taken = {pairing.index for pairing in pairings.values()}
+    free = [test for test in group.current if test.index not in taken]
     nearest = (free or group.current)[0]
     name = nearest.name
     for old in group.stored:
         if old in pairings:
             continue
-        differences = (field for field, a, b in zip(_TRAITS, traits[old], traits[nearest], strict=True) if a != b)
         if not free:
+            differences = (field for field, a, b in zip(_TRAITS, traits[old], traits[nearest], strict=True) if a != b)
             field = next(differences, "its place")
             reason = f"Its test is gone. The nearest is its twin, {name}, which differs in {field}."
         elif len(free) > 1:
-            reason = f"{len(free)} tests could be this one, from {name} on. Give each its own description."
+            reason = f"It cannot be told from its twins: it could be {name}, or another of {len(free)} tests."
         else:
             reason = f"It cannot be told from its twins: {name} could be this test or another."
         pairings[old] = Pairing(Verdict.AMBIGUOUS if free else Verdict.UNMATCHED, reason)
@@ -125,15 +127,17 @@ def _blocks(stored: Sequence[Test], current: Sequence[Test], traits: dict[Test, 
                 yield old[key], new[key]
 
 
-def _copies(old: list[Test], new: list[Test], histories: Callable[[], dict[Test, int]]) -> Iterator[tuple[Test, Test]]:
+def _are_copies(tests: list[Test], traits: dict[Test, Traits]) -> bool:
+    first, settings = tests[0], tests[0].settings
+    return all((test.vars, traits[test], test.settings) == (first.vars, traits[first], settings) for test in tests)
+
+
+def _pair_copies(
+    old: list[Test], new: list[Test], histories: Callable[[], dict[Test, int]]
+) -> Iterator[tuple[Test, Test]]:
     """Exact copies can stand in for each other, unless they are steps of a conversation."""
-    variables = frozenset(new[0].vars.items()), frozenset(new[0].runtime.items())
-    if any((frozenset(test.vars.items()), frozenset(test.runtime.items())) != variables for test in new):
+    if any(test.runtime != new[0].runtime for test in new):  # They only look alike where the stored values are masked.
         return
-    for side in (old, new):
-        settings = side[0].settings
-        if any(test.settings != settings for test in side):
-            return
     if any(test.thread is not None for test in (*old, *new)):
         steps = grouped(new, histories().__getitem__)
         for history, tests in grouped(old, histories().__getitem__).items():

@@ -19,13 +19,13 @@ class Cell(Struct):
     """Equal for repeated trials of one test."""
     status: str
     definition: Json
-    """Its test as the source recorded it, in promptfoo's shape: description, vars, assert, provider, metadata, options."""
+    """Its test as recorded, in promptfoo's shape: description, vars, assert, provider, metadata, options."""
     vars: Json
     """Its vars as they were when it had run."""
 
 
 class Suite(Struct):
-    """Today's tests, in the same shape, with defaults merged in and list vars and scenarios expanded, but no repeats."""
+    """Today's tests in the same shape: defaults merged in, list vars and scenarios expanded, but no repeats."""
 
     tests: list[Json]
     columns: list[Column]
