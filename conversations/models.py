@@ -40,6 +40,7 @@ class Conversation(models.Model):
     class Kind(models.TextChoices):
         ATTEMPT = "attempt"
         AGENT = "agent"
+        STORED = "stored"  # An agent's, imported from its Redis or MongoDB store.
         BRANCH = "branch"
 
     class State(models.TextChoices):
@@ -62,6 +63,17 @@ class Conversation(models.Model):
     opening = PlainTextField("first user message", blank=True)
     closing = PlainTextField("last answer", blank=True)
 
+    parent = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="children", help_text="What it forked from or replaced."
+    )
+    forked_at = models.PositiveIntegerField(null=True, help_text="A branch's first turn of its own.")
+
+    name = PlainTextField(blank=True, help_text="The id that its agent knows it by.")
+    agent = PlainTextField(blank=True)
+    user = PlainTextField(blank=True)
+    revision = models.PositiveIntegerField(default=0, help_text="Counts its saves.")
+    provider_metadata = ExactJSONField(null=True, help_text="The agent's own state: opaque, and never masked.")
+
     objects = ConversationQuerySet.as_manager()
 
     class Meta:
@@ -71,6 +83,12 @@ class Conversation(models.Model):
             models.Index(name="conversation_status", fields=["state", "status", "updated_at", "id"]),
             models.Index(name="conversation_system", fields=["system"], condition=Q(system__isnull=False)),
             models.Index(name="conversation_tools", fields=["tools"], condition=Q(tools__isnull=False)),
+            models.Index(name="conversation_name", fields=["name"], condition=Q(name__gt="")),
+            models.Index(name="conversation_agent", fields=["agent", "state"], condition=Q(agent__gt="")),
+            models.Index(name="conversation_user", fields=["user", "state"], condition=Q(user__gt="")),
+        ]
+        constraints = [
+            models.UniqueConstraint(name="one_history", fields=["ref"], condition=Q(state="listed", name__gt="")),
         ]
 
     def __str__(self) -> str:
@@ -122,6 +140,21 @@ class Message(models.Model):
     @cached_property
     def parsed(self) -> core.Message:
         return parse(self.shared.data if self.shared else self.own)
+
+
+class Delivery(models.Model):
+    """An append that was stored under an idempotency key, and so is safe to send again."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="deliveries", db_index=False)
+    key = PlainTextField()
+    digest = models.CharField(max_length=32, help_text="Of its messages.")
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+        constraints = [models.UniqueConstraint(name="delivery_key", fields=["conversation", "key"])]
+
+    def __str__(self) -> str:
+        return self.key
 
 
 class Call(models.Model):

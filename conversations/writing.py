@@ -7,15 +7,19 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import count, repeat
 from typing import Any
 
+from django.utils import timezone
 from msgspec import Struct
 
 from conversations import bulk
 from conversations.fields import pack
 from conversations.models import Call, Conversation, Message, Record, SharedValue
 from conversations.search import index, passages
+from replaylog.core import limits
 from replaylog.core import messages as core
+from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import Json, dumps, loads
 from replaylog.core.pairing import pair
 from replaylog.core.parsing import parse
@@ -23,6 +27,7 @@ from replaylog.core.records import Status, Transcript
 from replaylog.core.text import one_line
 
 PREVIEW_WIDTH = 160
+LOOK_BACK = 50
 _BLOB = re.compile(r"promptfoo://blob/\w+")
 
 
@@ -33,9 +38,12 @@ class Turns(Struct):
     bodies: list[bytes]
     system_turns: list[int]
     calls: list[tuple[int, str, str]]
+    late_errors: bool
+    """Whether it has errors of calls that are not among these messages."""
     passages: list[passages.Draft]
     opening: str
     closing: str
+    times: Sequence[datetime | None]
 
     @property
     def errors(self) -> int:
@@ -55,20 +63,21 @@ class Draft(Struct):
     updated_at: datetime | None = None
 
 
-def draft_turns(data: Sequence[Json], first: int = 1) -> Turns:
+def draft_turns(data: Sequence[Json], first: int = 1, times: Sequence[datetime | None] = ()) -> Turns:
+    if first + len(data) > limits.TURNS + 1:
+        raise UnreadableError(f"A conversation can have up to {limits.TURNS:,} turns.")
     messages = [parse(one) for one in data]
+    exchanges = pair(messages, first)
     return Turns(
         first=first,
         bodies=[dumps(one) for one in data],
         system_turns=[turn for turn, message in enumerate(messages, first) if message.role in core.SYSTEM_ROLES],
-        calls=[
-            (exchange.call_turn, exchange.name, error_of(exchange.result))
-            for exchange in pair(messages, first)
-            if exchange.call
-        ],
+        calls=[(one.call_turn, one.name, error_of(one.result)) for one in exchanges if one.call],
+        late_errors=any(one.failed for one in exchanges if not one.call),
         passages=passages.of_messages(messages, first),
         opening=_first_words(messages, "user"),
         closing=_first_words(reversed(messages), "assistant"),
+        times=times,
     )
 
 
@@ -84,7 +93,7 @@ def _first_words(messages: Iterable[core.Message], role: str) -> str:
 
 
 def draft(transcript: Transcript, *, about: str = "", source: Any = None, **fields: Any) -> Draft:
-    turns = draft_turns(transcript.messages)
+    turns = draft_turns(transcript.messages, times=transcript.times)
     turns.passages += passages.of_text("test", about)
     return Draft(
         turns=turns,
@@ -123,17 +132,47 @@ def create(drafts: Sequence[Draft], kind: str, state: str) -> Sequence[int]:
     return ids
 
 
+def extend(conversation: Conversation, data: Sequence[Json], times: Sequence[datetime | None] = ()) -> None:
+    """Add messages to a conversation that the caller's transaction has locked, and save it.
+
+    The cost does not grow with the history.
+    """
+    conversation.updated_at = max(filter(None, times), default=timezone.now())
+    turns = draft_turns(data, conversation.turns + 1, times or [conversation.updated_at] * len(data))
+    if turns.late_errors:
+        conversation.tool_errors += _mark_earlier_calls(conversation, data)
+    add_turns({conversation.pk: turns})
+    conversation.turns += len(data)
+    conversation.tool_calls += len(turns.calls)
+    conversation.tool_errors += turns.errors
+    conversation.opening = conversation.opening or turns.opening
+    conversation.closing = turns.closing or conversation.closing
+    conversation.revision += 1
+    conversation.save()
+
+
+def _mark_earlier_calls(conversation: Conversation, data: Sequence[Json]) -> int:
+    """Note the errors with which new messages answer calls that are already stored, and count them."""
+    recent = range(1, conversation.turns + 1)[-LOOK_BACK:]
+    marked = 0
+    for exchange in pair([*(one.parsed for one in conversation.read(recent)), *map(parse, data)], recent.start):
+        if exchange.failed and exchange.call_turn in recent and exchange.result_turn not in recent:
+            calls = conversation.calls.filter(turn=exchange.call_turn, name=exchange.name, error="")
+            marked += Call.objects.filter(pk__in=calls.values("pk")[:1]).update(error=error_of(exchange.result))
+    return marked
+
+
 def add_turns(batch: dict[int, Turns]) -> None:
     """Store and index messages, given by the ids of their conversations."""
     system = [turns.bodies[turn - turns.first] for turns in batch.values() for turn in turns.system_turns]
     shared = _share(system, searchable=True)
-    rows: list[tuple[int, int, int | None, bytes | None]] = []
+    rows: list[tuple[int, int, datetime | None, int | None, bytes | None]] = []
     for pk, turns in batch.items():
         offset = len(rows) - turns.first
-        rows += [(pk, turn, None, body) for turn, body in enumerate(turns.bodies, turns.first)]
+        rows += zip(repeat(pk), count(turns.first), turns.times or repeat(None), repeat(None), turns.bodies)
         for turn in turns.system_turns:
-            rows[offset + turn] = (pk, turn, shared[turns.bodies[turn - turns.first]], None)
-    bulk.insert(Message, "conversation turn shared own", rows)
+            rows[offset + turn] = (*rows[offset + turn][:3], shared[turns.bodies[turn - turns.first]], None)
+    bulk.insert(Message, "conversation turn time shared own", rows)
     calls = [(pk, *call) for pk, turns in batch.items() for call in turns.calls]
     bulk.insert(Call, "conversation turn name error", calls)
     index.add([(pk, passage) for pk, turns in batch.items() for passage in turns.passages])

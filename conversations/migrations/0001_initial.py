@@ -25,7 +25,13 @@ class Migration(migrations.Migration):
                 (
                     "kind",
                     models.CharField(
-                        choices=[("attempt", "Attempt"), ("agent", "Agent"), ("branch", "Branch")], max_length=10
+                        choices=[
+                            ("attempt", "Attempt"),
+                            ("agent", "Agent"),
+                            ("stored", "Stored"),
+                            ("branch", "Branch"),
+                        ],
+                        max_length=10,
                     ),
                 ),
                 (
@@ -52,6 +58,30 @@ class Migration(migrations.Migration):
                 ("label", conversations.fields.PlainTextField(blank=True)),
                 ("opening", conversations.fields.PlainTextField(blank=True, verbose_name="first user message")),
                 ("closing", conversations.fields.PlainTextField(blank=True, verbose_name="last answer")),
+                ("forked_at", models.PositiveIntegerField(help_text="A branch's first turn of its own.", null=True)),
+                (
+                    "name",
+                    conversations.fields.PlainTextField(blank=True, help_text="The id that its agent knows it by."),
+                ),
+                ("agent", conversations.fields.PlainTextField(blank=True)),
+                ("user", conversations.fields.PlainTextField(blank=True)),
+                ("revision", models.PositiveIntegerField(default=0, help_text="Counts its saves.")),
+                (
+                    "provider_metadata",
+                    conversations.fields.ExactJSONField(
+                        help_text="The agent's own state: opaque, and never masked.", null=True
+                    ),
+                ),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        help_text="What it forked from or replaced.",
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="children",
+                        to="conversations.conversation",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -130,6 +160,27 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", conversations.fields.PlainTextField()),
+                ("digest", models.CharField(help_text="Of its messages.", max_length=32)),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="conversations.conversation",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "deliveries",
+                "constraints": [models.UniqueConstraint(fields=("conversation", "key"), name="delivery_key")],
+            },
+        ),
+        migrations.CreateModel(
             name="Message",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -189,6 +240,28 @@ class Migration(migrations.Migration):
             model_name="conversation",
             index=models.Index(
                 condition=models.Q(("tools__isnull", False)), fields=["tools"], name="conversation_tools"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="conversation",
+            index=models.Index(condition=models.Q(("name__gt", "")), fields=["name"], name="conversation_name"),
+        ),
+        migrations.AddIndex(
+            model_name="conversation",
+            index=models.Index(
+                condition=models.Q(("agent__gt", "")), fields=["agent", "state"], name="conversation_agent"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="conversation",
+            index=models.Index(
+                condition=models.Q(("user__gt", "")), fields=["user", "state"], name="conversation_user"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="conversation",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("name__gt", ""), ("state", "listed")), fields=("ref",), name="one_history"
             ),
         ),
         migrations.RunPython(lambda apps, editor: index.create()),

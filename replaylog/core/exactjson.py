@@ -10,6 +10,8 @@ from typing import Any
 
 import msgspec
 
+from replaylog.core import limits
+
 Json = dict[str, Any]
 
 _decode = msgspec.json.Decoder().decode
@@ -42,6 +44,17 @@ def dumps(value: Any) -> bytes:
     except (TypeError, UnicodeError):
         text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=lambda raw: loads(bytes(raw)))
         return text.encode("utf-8", "backslashreplace")  # Writes half a surrogate pair as its JSON escape.
+
+
+def too_deep(value: Any) -> bool:
+    """Whether a value is nested past the limit. One that parses here might not where the stack is deeper."""
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        nested = [one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)]
+        if not nested:
+            return False
+        level = [item for items in nested for item in items]
+    return True
 
 
 def as_text(value: Any, indent: int | None = None) -> str:

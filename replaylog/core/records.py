@@ -54,6 +54,8 @@ class Transcript(Struct):
     """A system prompt that the source keeps apart from its messages."""
     tools: Any = None
     notice: Notice = Notice.NONE
+    times: list[datetime | None] = []
+    """One for each message, where the source has them."""
 
 
 class Check(Struct):
