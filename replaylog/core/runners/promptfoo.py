@@ -1,0 +1,203 @@
+"""Run chosen cells again through the real promptfoo, with the user's own config."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from threading import Event
+from typing import IO
+
+from msgspec.structs import replace
+
+from replaylog.core import matching
+from replaylog.core.exactjson import Json, as_object, as_text, dumps, loads
+from replaylog.core.matching.types import Cell, Match, Suite, Verdict
+from replaylog.core.readers.promptfoo import read_export
+from replaylog.core.readers.promptfoo_db import default_path
+from replaylog.core.records import Column, Row
+from replaylog.core.redaction import mask, mask_text, secrets_in
+from replaylog.core.runners import History, RunnerError
+from replaylog.core.runners.processes import Child, child
+from replaylog.core.runners.promptfoo_choice import Choice, Chosen
+from replaylog.core.runners.promptfoo_namesakes import distinct_columns
+from replaylog.core.runners.promptfoo_project import config_in
+from replaylog.core.runners.promptfoo_suite import Listing, expand
+
+__all__ = ["PromptfooRunner", "config_in"]
+
+HOOK = Path(__file__).with_name("promptfoo_hook.cjs")
+TAG, REFUSAL = "replaylogCell", "replaylogRefusal"
+ROWS = "rows.jsonl"
+READ_SECONDS = 0.05
+FINISHED = (0, 100)
+
+# These overrule a config's own repeat, range, cache and sharing.
+FLAGS = ("--repeat", "1", "--filter-range", "0:", "--no-cache", "--no-share", "--no-table", "--no-progress-bar")
+SWITCHES = ("DISABLE_TELEMETRY", "DISABLE_UPDATE", "DISABLE_SHARING", "DISABLE_DEBUG_LOG", "INLINE_MEDIA")
+OVERRULED_OPTIONS = ("repeat", "disableVarExpansion", "disableConversationVar", "storeOutputAs")
+
+
+class PromptfooRunner:
+    def __init__(self, config: Path, program: str = "promptfoo", timeout: float = 900) -> None:
+        """`timeout` is how many seconds promptfoo may go without finishing a cell."""
+        self.config, self.program, self.timeout = config.absolute(), program, timeout
+        self._listing: Listing | None = None
+
+    @property
+    def description(self) -> str:
+        return f"promptfoo, with {self.config}"
+
+    def plan(self, history: History, selected: Sequence[Cell]) -> list[Match]:
+        listing = self._listing = self._list(history)
+        matches = _match(history, selected, listing)
+        refusals = Choice(history, listing, matches).refusals
+        return [
+            Match(one.cell, Verdict.UNMATCHED, refusals[one.cell.key]) if one.cell.key in refusals else one
+            for one in matches
+        ]
+
+    def run(self, history: History, matches: Sequence[Match], stop: Event) -> Iterator[tuple[int, Row | RunnerError]]:
+        if self._listing is None:
+            raise RuntimeError("`plan` must come before `run`.")
+        choice, settings = Choice(history, self._listing, matches), self._listing.settings
+        for key, reason in choice.refusals.items():
+            yield key, RunnerError(reason)
+        waiting = dict(enumerate(choice.chosen.values()))
+        if not waiting or stop.is_set():
+            return
+        with self._start(history, choice.for_hook()) as (process, folder):
+            for record in self._follow(process, folder / ROWS, stop):
+                tag = as_object(as_object(record.get("testCase")).get("metadata")).get(TAG, -1)
+                if chosen := waiting.pop(tag, None):
+                    yield chosen.cell.key, _outcome(record, chosen, settings)
+            if stop.is_set() or not waiting:
+                return
+            if process.process.poll() not in FINISHED:
+                raise self._failure(process, "finish a test")
+            error = self._error(process, "promptfoo ended without running this test.")
+            for chosen in waiting.values():
+                yield chosen.cell.key, error
+
+    def _list(self, history: History) -> Listing:
+        with self._start(history, {}, "--no-write") as (process, folder):
+            if process.wait(Event(), self.timeout) not in FINISHED or not (folder / "listing.json").exists():
+                raise self._failure(process, f"list the tests of {self.config}")
+            return expand(loads((folder / "listing.json").read_bytes()))
+
+    @contextmanager
+    def _start(self, history: History, choice: Json, *flags: str) -> Iterator[tuple[Child, Path]]:
+        """Start promptfoo with a private folder for all that it writes, which goes when the block ends."""
+        if not self.config.is_file():
+            raise RunnerError(f"There is no promptfoo config at {self.config}. Name one with -c.")
+        if not (program := shutil.which(self.program)):
+            raise RunnerError(
+                f"Cannot find the program {self.program}. "
+                "Install promptfoo (npm install --global promptfoo), or say where it is with --promptfoo."
+            )
+        with _private_folder() as folder:
+            shared = {"tag": TAG, "refusal": REFUSAL, "runtimeVars": sorted(history.runtime_vars)}
+            (folder / "choice.json").write_bytes(dumps(choice | shared))
+            (folder / ROWS).touch()
+            with suppress(FileNotFoundError):  # Red teams and hosted providers need the user's sign-in.
+                shutil.copy(default_path().with_name("promptfoo.yaml"), folder)
+            command = [str(Path(program).absolute()), "eval", "-c", f"./{self.config.name}", *FLAGS, *flags]
+            command += ["-x", f"file://{HOOK}:first", "-o", str(folder / ROWS)]
+            with child(command, self.config.parent, environment=self._environment(folder)) as process:
+                yield process, folder
+
+    def _environment(self, folder: Path) -> dict[str, str]:
+        # With no limit on a cell, promptfoo holds model-graded rows back until all have run. Ours ends the run first.
+        limit = os.environ.get("PROMPTFOO_EVAL_TIMEOUT_MS") or str(min(round(self.timeout * 2000), 2**31 - 1))
+        return {f"PROMPTFOO_{switch}": "true" for switch in SWITCHES} | {
+            "PROMPTFOO_CONFIG_DIR": str(folder),
+            "PROMPTFOO_LOG_DIR": str(folder / "logs"),
+            "PROMPTFOO_EVAL_TIMEOUT_MS": limit,
+            "REPLAYLOG_RETRY_FOLDER": str(folder),
+            "FORCE_COLOR": "0",
+        }
+
+    def _follow(self, process: Child, path: Path, stop: Event) -> Iterator[Json]:
+        """Give rows as promptfoo writes them, some more than once, until it ends, stalls or is stopped."""
+        with path.open("rb") as file:
+            deadline = time.monotonic() + self.timeout
+            while process.wait(stop, READ_SECONDS) is None and not stop.is_set() and time.monotonic() < deadline:
+                for record in _whole_lines(file):
+                    yield record
+                    deadline = time.monotonic() + self.timeout
+        with path.open("rb") as file:  # At its end promptfoo writes the file anew, now with the cells that timed out.
+            yield from _whole_lines(file)
+
+    def _failure(self, process: Child, task: str) -> RunnerError:
+        if (code := process.process.poll()) is None:
+            return self._error(process, f"promptfoo did not {task} within {self.timeout:g} seconds.")
+        return self._error(process, f"promptfoo could not {task}: it exited with code {code}.")
+
+    def _error(self, process: Child, cause: str) -> RunnerError:
+        known = secrets_in(self._listing.settings) if self._listing else set()
+        return RunnerError(mask_text(str(process.error(cause)), known))
+
+
+@contextmanager
+def _private_folder() -> Iterator[Path]:
+    """promptfoo writes clear secrets here. Should we be killed, a shell sees its pipe close and deletes the folder."""
+    with ExitStack() as stack:
+        name = stack.enter_context(tempfile.TemporaryDirectory(prefix="replaylog-retry-"))
+        if os.name == "posix":
+            sweep = ["/bin/sh", "-c", 'read _; sleep 0.2; rm -rf -- "$0"', name]
+            sweeper = stack.enter_context(subprocess.Popen(sweep, stdin=subprocess.PIPE, process_group=0))
+            stack.callback(sweeper.kill)
+        yield Path(name)
+
+
+def _match(history: History, selected: Sequence[Cell], listing: Listing) -> list[Match]:
+    renamed, columns = distinct_columns(history.header, listing)
+    cells, chosen = (
+        [replace(cell, column=renamed.get(cell.prompt, cell.column)) for cell in some]
+        for some in (history.cells(), selected)
+    )
+    # Masked as the stored side is, since the matcher's reasons quote both.
+    known = secrets_in(listing.settings)
+    suite = Suite(
+        [mask(test.definition, known=known) for test in listing.tests],
+        [Column(mask_text(column.provider, known), mask_text(column.prompt, known)) for column in columns],
+        listing.base,
+    )
+    base = as_text(as_object(history.header.get("config")).get("basePath"))
+    matches = matching.match(cells, chosen, suite, base=base, runtime_vars=history.runtime_vars)
+    return [replace(match, cell=cell) for match, cell in zip(matches, selected, strict=True)]
+
+
+def _whole_lines(file: IO[bytes]) -> Iterator[Json]:
+    while (line := file.readline()).endswith(b"\n"):
+        with suppress(ValueError):
+            yield as_object(loads(line))
+    file.seek(-len(line), os.SEEK_CUR)
+
+
+def _outcome(record: Json, chosen: Chosen, settings: Json) -> Row | RunnerError:
+    """Read a row as it would have been in a run of the whole suite."""
+    test, listed = record["testCase"], chosen.test.definition
+    if reason := test["metadata"].get(REFUSAL):
+        return RunnerError(reason)
+    for metadata in (test["metadata"], as_object(record.get("metadata"))):
+        metadata.pop(TAG, None)
+    added = [*chosen.order["stores"], "_conversation"]
+    _restore(test, listed, ("providers", "prompts"))
+    _restore(as_object(test.get("options")), listed["options"], OVERRULED_OPTIONS)
+    _restore(as_object(test.get("vars")), listed["vars"], added)
+    # A row that is still being streamed has the contents of files and the whole history among its vars.
+    record |= {"vars": test.get("vars"), "testIdx": chosen.cell.test, "promptIdx": chosen.cell.prompt}
+    record.pop("promptId", None)
+    [row] = read_export({"config": settings}, [record]).rows()
+    row.case = chosen.cell.case
+    return row
+
+
+def _restore(fields: Json, originals: Json, names: Sequence[str]) -> None:
+    for name in names:
+        fields.pop(name, None)
+    fields |= {name: originals[name] for name in names if name in originals}
