@@ -8,6 +8,8 @@ from django.test import Client
 from evals import retrying
 from evals.models import Attempt, Retry
 from evals.retrying.runners import remember
+from replaylog.core.matching.types import Match, Verdict
+from replaylog.core.runners.command import CommandRunner
 from replaylog.signin import owner_link
 from tests.conftest import wait_for
 from tests.logs import row
@@ -155,6 +157,25 @@ def test_without_a_runner_the_preview_shows_the_command(owner, load):
     shown = preview(owner, load([row(status="error")]), config="x.yaml", command="echo")
     assert "replaylog retry eval-1" in shown.text
     assert "Start retry" not in shown.text
+
+
+@pytest.mark.parametrize(("other", "startable"), [(Verdict.MATCHED, True), (Verdict.AMBIGUOUS, False)])
+def test_the_preview_says_what_will_not_run_and_why(owner, run, monkeypatch, other, startable):
+    def plan(runner, history, cells):
+        return [Match(cells[0], Verdict.UNMATCHED, "Its <var> differs."), Match(cells[1], other, "It has a twin.")]
+
+    monkeypatch.setattr(CommandRunner, "plan", plan)
+    text = preview(owner, run).text
+    assert re.search(r'aria-label="Unmatched".*Its &lt;var&gt; differs.*It has a twin', text, re.DOTALL)
+    assert ("Start retry" in text) == startable
+    assert ("Nothing can run" in text) != startable
+
+
+def test_a_runner_that_cannot_plan_offers_no_start(owner, run, tmp_path):
+    remember(run, {"kind": "promptfoo", "config": str(tmp_path / "gone.yaml")})
+    text = preview(owner, run).text
+    assert "no result has changed" in text
+    assert "Start retry" not in text
 
 
 def test_a_crash_shows_its_output_as_text(owner, run, tmp_path):

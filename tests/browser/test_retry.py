@@ -47,3 +47,10 @@ def test_retrying_needs_no_javascript(new_page, run):
     page.get_by_label("Tick test 1").check()
     page.get_by_role("button", name="Retry ticked rows").click()
     finish(page, "1 fixed")
+
+
+def test_the_button_shows_that_it_is_busy(page, run):
+    page.route("**/preview/*", lambda route: route.fulfill(status=204))  # The browser stays, as if it were waiting.
+    page.goto(run.get_absolute_url())
+    page.get_by_role("button", name="Retry 1 error").click(no_wait_after=True)
+    expect(page.locator("#retry[aria-busy=true] .busy")).to_have_text("Matching…")
