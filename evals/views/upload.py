@@ -1,15 +1,10 @@
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from django.contrib import messages
-from django.core.files.storage import FileSystemStorage
-from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from evals.importing import Report, import_path
 from evals.models import Eval
+from evals.uploads import import_upload
 from replaylog.core.errors import ReplaylogError
 
 WARNINGS = 10
@@ -35,10 +30,3 @@ def upload(request: HttpRequest) -> HttpResponse:
         if len(report.warnings) > WARNINGS:
             messages.warning(request, f"{file.name} has {len(report.warnings):,} warnings in all.")
     return redirect(evals.pop() if len(evals) == 1 else "eval-list")
-
-
-def import_upload(file: "UploadedFile[bytes]") -> Report:
-    # The file still holds its secrets. Its folder goes afterwards, with whatever SQLite left beside it.
-    with TemporaryDirectory(prefix="replaylog-upload-") as folder:
-        saved = FileSystemStorage(folder).save("upload", file)
-        return import_path(Path(folder, saved), name=file.name)

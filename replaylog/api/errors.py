@@ -9,6 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
+from conversations.live import ConflictError
 from replaylog.core import limits
 from replaylog.core.errors import NotFoundError, ReplaylogError
 
@@ -32,6 +33,8 @@ def answer(request: HttpRequest, error: Any) -> HttpResponse:
             return refusal(422, " ".join(f"{_field(one['loc'])}: {one['msg']}." for one in error.errors[:FIELDS_NAMED]))
         case RequestDataTooBig():
             return refusal(413, f"The body is larger than {limits.REQUEST_BYTES // limits.MB} MB.")
+        case ConflictError():
+            return refusal(409, str(error), code=error.code)
         case Http404():
             return no_route(request)
     return refusal(404 if isinstance(error, NotFoundError) else 400, str(error))

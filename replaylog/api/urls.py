@@ -1,17 +1,33 @@
+from typing import Any
+
 from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest
 from django.urls import URLPattern, include, re_path
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
+from ninja.parser import Parser
 
-from replaylog.api import auth, errors, retries
+from replaylog.api import auth, conversations, errors, imports, reading, retries
+from replaylog.core import exactjson
+
+
+class ExactParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return exactjson.loads(request.body)
+
 
 # No docs page: Ninja's loads its scripts from a CDN.
 api = NinjaAPI(
-    title="replaylog", urls_namespace="api", auth=auth.bearer, docs_url=None, docs_decorator=auth.signed_in_or_token
+    title="replaylog",
+    urls_namespace="api",
+    auth=auth.bearer,
+    docs_url=None,
+    parser=ExactParser(),
+    docs_decorator=auth.signed_in_or_token,
 )
 for kind in errors.EXPECTED:
     api.add_exception_handler(kind, errors.answer)
-for resource in (retries,):
+for resource in (conversations, imports, reading, retries):
     api.add_router("", resource.router)
 
 routes, application, namespace = api.urls

@@ -9,24 +9,34 @@ from replaylog.cli import options, output
 from replaylog.cli.retrying import runner_options
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.exactjson import Json
+from replaylog.core.redaction import mask_text
+from replaylog.core.text import counted
+
+STORES = ("redis://", "rediss://", "mongodb://", "mongodb+srv://")
 
 
 @click.command("import")
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("sources", metavar="[PATH|URL]...", nargs=-1)
 @options.as_json
 @runner_options
 @options.with_database
-def import_(paths: tuple[Path, ...], runner: Json, as_json: bool) -> None:
-    """Import logs. With no path, your own promptfoo database."""
+def import_(sources: tuple[str, ...], runner: Json, as_json: bool) -> None:
+    """Import logs, or an agent's redis:// or mongodb:// store. With no path, your own promptfoo database."""
     from evals.listing import eval_json
     from evals.models import Eval
 
-    if not paths:
+    urls = [source for source in sources if source.startswith(STORES)]
+    paths = [Path(source) for source in sources if source not in urls]
+    for url in urls:
+        from conversations.stores import import_store
+
+        output.note(f"{mask_text(url)}: {counted(import_store(url), 'conversation')} imported or up to date.")
+    if not sources:
         from replaylog.core.readers.promptfoo_db import default_path
 
         if not default_path().exists():
             raise ReplaylogError(f"There is no promptfoo database at {default_path()}. Name a file to import.")
-        paths = (default_path(),)
+        paths = [default_path()]
     imported, failed = import_all(paths, runner)
     if as_json:
         output.print_json(map(eval_json, Eval.objects.filter(pk__among=imported)))

@@ -49,7 +49,7 @@ def _user(username: str | None) -> "User":
 
     username = username or signin.OWNER
     if username == signin.OWNER:
-        signin.owner_link()  # The owner is made on first use.
+        signin.owner()
     if user := User.objects.filter(username=storable(username), is_active=True).first():
         return user
     raise NotFoundError(f"There is no active user {username!r}. The admin lists and adds users.")

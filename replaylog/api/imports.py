@@ -1,0 +1,30 @@
+from typing import Any
+
+from django.core.files import File
+from django.http import HttpRequest
+from ninja import Router
+from ninja.errors import HttpError
+
+from evals.listing import eval_json
+from evals.uploads import import_upload
+from replaylog.core.exactjson import Json
+
+router = Router(tags=["imports"])
+
+_LOG = {"type": "string", "format": "binary"}
+_BODY = {
+    "application/octet-stream": {"schema": _LOG},
+    "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _LOG}}},
+}
+
+
+@router.post("/imports", response=dict[str, Any], openapi_extra={"requestBody": {"content": _BODY, "required": True}})
+def import_log(request: HttpRequest, name: str = "upload") -> Json:
+    """Import one log: the body itself, or the file of a form. `name` names a log that has no id of its own."""
+    files: list[Any] = [File(request, name or "upload")]  # type: ignore[arg-type]
+    if request.content_type == "multipart/form-data":
+        files = [file for field in request.FILES for file in request.FILES.getlist(field)]
+    if len(files) != 1:
+        raise HttpError(422, f"file: send one, not {len(files)}.")
+    report = import_upload(files[0])
+    return {"evals": list(map(eval_json, report.evals)), "added": report.added, "warnings": report.warnings}
