@@ -7,18 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from replaylog.core.errors import ReplaylogError
-
-
-def locate() -> Path:
-    if chosen := os.environ.get("REPLAYLOG_HOME"):
-        return Path(chosen).expanduser().resolve()
-    import platformdirs
-
-    return platformdirs.user_data_path("replaylog", appauthor=False)
+from replaylog.core.folders import data_folder
 
 
 def prepare() -> Path:
-    home = locate()
+    home = data_folder()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if home.stat().st_mode & 0o077:

@@ -1,0 +1,118 @@
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from replaylog.agent.records import Addition, History, Reply, RunContext, Update
+from replaylog.agent.runs import Run
+from replaylog.agent.spool import Spool
+from replaylog.agent.stores import Store
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.exactjson import Json
+
+T = TypeVar("T")
+
+
+class _Agent:
+    name: str | None = None
+    """Saved with each conversation. Default: the name of the class."""
+    store: Store | None = None
+    _spool_folder: str | os.PathLike[str] | None = None
+
+    def __init__(
+        self, store: Store | None = None, *, name: str | None = None, spool: str | os.PathLike[str] | None = None
+    ) -> None:
+        self.store = self.store if store is None else store
+        self.name = name or self.name
+        self._spool_folder = spool
+        if self.store is not None:
+            self._spool().catch_up()
+
+    def _spool(self) -> Spool:
+        if self.store is None:
+            raise ReplaylogError(
+                f"{type(self).__name__} has nowhere to keep conversations. "
+                "Give it a store, or override both load_conversation and save_conversation."
+            )
+        return Spool(self.store, self._spool_folder)
+
+    def _begin(self, message: Any, conversation_id: str | None, user: str | None) -> Run:
+        return Run(message, self.name or type(self).__name__, conversation_id, user)
+
+    def _load(self, conversation_id: str) -> History | None:
+        return self._spool().load(conversation_id)
+
+    def _save(self, conversation_id: str, update: Update, reply: Reply, context: RunContext) -> None:
+        # Metadata that this run only read is not sent: a run beside it may have replaced it since.
+        metadata = None if reply.provider_metadata is None else update.provider_metadata
+        self._spool().save(conversation_id, Addition(update.added, metadata, context.agent, context.user))
+
+    def _flush(self) -> int:
+        return 0 if self.store is None else self._spool().deliver()
+
+
+class ConversationAgent(_Agent, ABC):
+    """Write `respond`, and `run` remembers the conversation. One instance can serve many threads."""
+
+    @abstractmethod
+    def respond(self, messages: list[Json], provider_metadata: Any) -> Reply:
+        """Answer the whole history, which ends with the run's input. Return the new messages only."""
+
+    def run(self, message: Any, conversation_id: str | None = None, user: str | None = None) -> Reply:
+        """Answer a text, a message or a list of messages."""
+        with self._begin(message, conversation_id, user) as run:
+            if run.saved_as:
+                run.continue_from(self.load_conversation(run.saved_as, run.context))
+            reply = run.accept(self.respond(*run.arguments()))
+            if run.saved_as:
+                with run.saving():
+                    self.save_conversation(run.saved_as, run.update(reply), reply, run.context)
+            return reply
+
+    def load_conversation(self, conversation_id: str, context: RunContext) -> History | None:
+        """Return None for an unknown id."""
+        return self._load(conversation_id)
+
+    def save_conversation(self, conversation_id: str, update: Update, reply: Reply, context: RunContext) -> None:
+        self._save(conversation_id, update, reply, context)
+
+    def flush(self) -> int:
+        """Deliver what waits in the spool now, and return how many runs still wait."""
+        return self._flush()
+
+
+class AsyncConversationAgent(_Agent, ABC):
+    """ConversationAgent for asyncio. The store works in a thread, so it never holds up the loop."""
+
+    @abstractmethod
+    async def respond(self, messages: list[Json], provider_metadata: Any) -> Reply:
+        """Answer the whole history, which ends with the run's input. Return the new messages only."""
+
+    async def run(self, message: Any, conversation_id: str | None = None, user: str | None = None) -> Reply:
+        """Answer a text, a message or a list of messages."""
+        with self._begin(message, conversation_id, user) as run:
+            if run.saved_as:
+                run.continue_from(await self.load_conversation(run.saved_as, run.context))
+            reply = run.accept(await self.respond(*run.arguments()))
+            if run.saved_as:
+                with run.saving():
+                    await self.save_conversation(run.saved_as, run.update(reply), reply, run.context)
+            return reply
+
+    async def load_conversation(self, conversation_id: str, context: RunContext) -> History | None:
+        """Return None for an unknown id."""
+        return await _in_thread(self._load, conversation_id)
+
+    async def save_conversation(self, conversation_id: str, update: Update, reply: Reply, context: RunContext) -> None:
+        await _in_thread(self._save, conversation_id, update, reply, context)
+
+    async def flush(self) -> int:
+        """Deliver what waits in the spool now, and return how many runs still wait."""
+        return await _in_thread(self._flush)
+
+
+async def _in_thread(function: Callable[..., T], *arguments: Any) -> T:
+    import asyncio  # Slow to import, and a synchronous agent never needs it.
+
+    # Shielded, so that a caller who hangs up cannot cancel a save that still waits for a thread.
+    return await asyncio.shield(asyncio.to_thread(function, *arguments))

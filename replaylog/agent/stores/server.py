@@ -1,0 +1,71 @@
+"""A replaylog server, through the HTTP API of docs/api.md."""
+
+from collections.abc import Sequence
+from urllib.parse import quote, urlencode
+
+from replaylog.agent.errors import RejectedError, StoreError, WrongUserError
+from replaylog.agent.records import Addition, History
+from replaylog.agent.stores.base import TIMEOUT, Store, checked
+from replaylog.core import exactjson
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.exactjson import Json
+
+# These are about the token, the address or the moment, and say nothing against the messages.
+PASSING = {401, 404, 405, 407, 408, 421, 425, 429}
+
+
+class ServerStore(Store):
+    def __init__(self, url: str, token: str, *, timeout: float = TIMEOUT) -> None:
+        """`url` is the server's front page, and `token` comes from `replaylog token`."""
+        from replaylog.agent.stores.connections import Connections
+
+        token = token.strip() if isinstance(token, str) else ""
+        if not (token and token.isascii() and token.isprintable()):
+            raise ReplaylogError("ServerStore needs a token. `replaylog token` prints one.")
+        self._connections = Connections(url, timeout)
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self.address = self._connections.address
+
+    def load(self, conversation_id: str, keys: Sequence[str] = ()) -> History | None:
+        query = f"?{urlencode({'key': keys}, doseq=True)}" if keys else ""
+        status, answer = self._request("GET", _path(conversation_id) + query)
+        if status == 404 and answer.get("code") == "no_conversation":
+            return None
+        if status != 200 or not isinstance(answer.get("messages"), list):
+            raise self._refusal(conversation_id, status, answer)
+        agent, user = answer.get("agent") or None, answer.get("user") or None
+        delivered = frozenset(answer.get("delivered", ()))
+        return History(answer["messages"], answer.get("providerMetadata"), agent, user, delivered=delivered)
+
+    def append(self, conversation_id: str, addition: Addition) -> None:
+        checked(conversation_id, addition)
+        path, body = f"{_path(conversation_id)}/messages", exactjson.dumps(addition.body())
+        status, answer = self._request("POST", path, body, {"Idempotency-Key": addition.key})
+        if status != 200 or "turns" not in answer:
+            raise self._refusal(conversation_id, status, answer)
+
+    def close(self) -> None:
+        self._connections.close()
+
+    def _request(self, method: str, path: str, body: bytes | None = None, more: Json | None = None) -> tuple[int, Json]:
+        status, data = self._connections.request(method, path, body, self._headers | (more or {}))
+        try:
+            return status, exactjson.as_object(exactjson.loads(data))
+        except ValueError:
+            return status, {}
+
+    def _refusal(self, conversation_id: str, status: int, answer: Json) -> ReplaylogError:
+        if answer.get("code") == "wrong_user":
+            return WrongUserError.of(conversation_id)
+        detail = answer.get("detail")
+        # A refusal without our JSON comes from something in between, which can be mended. Only a size stays too large.
+        for_good = status == 413 or (detail and 400 <= status < 500 and status not in PASSING)
+        if status == 413:
+            detail = detail or "The messages are too large for it."
+        elif status == 404 or (not detail and status < 500):
+            detail = "Is this the address of a replaylog server's front page?"
+        return (RejectedError if for_good else StoreError)(f"{self.address} answered {status}. {detail or ''}".strip())
+
+
+def _path(conversation_id: str) -> str:
+    return f"/api/conversations/{quote(conversation_id, safe='')}"
