@@ -16,7 +16,8 @@ def distinct_columns(header: Json, listing: Listing) -> tuple[dict[int, Column],
     heads = map(as_object, as_list(as_object(header.get("results")).get("prompts")))
     stored_columns = _positions([column_of(head.get("provider"), head) for head in heads])
     old, new = (_positions([column_of(one, None).provider for one in side]) for side in (before, today))
-    renamed, paired = {}, set()
+    renamed: dict[int, Column] = {}
+    paired = set()
     for name, namesakes in old.items():
         fits = [
             [
