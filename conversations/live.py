@@ -5,13 +5,14 @@ Their references can never be those of a result or a branch, and only an agent's
 
 import hashlib
 import json
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from enum import Enum
 from typing import Any
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, connection, transaction
 from django.db.models import BinaryField
 from django.db.models.functions import Coalesce
 from django.utils import timezone
@@ -25,6 +26,9 @@ from replaylog.core.parsing import parse
 from replaylog.core.text import storable
 
 Kind, State = Conversation.Kind, Conversation.State
+
+# SQLite has one writer, and those who wait for it sleep and try again. A queue hands it on without the gaps.
+_TURN_TO_WRITE = threading.Lock()
 
 
 class Absent(Enum):
@@ -111,7 +115,7 @@ def put(save: Save, etags: Sequence[str] = ()) -> Conversation:
 def _locked(save: Save) -> Iterator[Conversation]:
     """Give the present history, made if there is none, in a transaction in which nobody else can change it."""
     present = histories(save.name, save.store).listed().select_for_update()
-    with transaction.atomic():
+    with _TURN_TO_WRITE if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
         while not (found := list(present.all()[:1])):
             try:
                 with transaction.atomic():

@@ -12,7 +12,8 @@ def import_store(url: str) -> int:
 
     address = urlsplit(url)
     place = f"{address.netloc.rpartition('@')[2]}{address.path.rstrip('/')}"  # Without the password, which may change.
-    store = f"{address.scheme.removesuffix('+srv').replace('rediss', 'redis')}-{hashlib.sha256(place.encode()).hexdigest()[:4]}"
+    kind = "redis" if address.scheme.startswith("redis") else "mongodb"
+    store = f"{kind}-{hashlib.sha256(place.encode()).hexdigest()[:4]}"
     count = 0
     for one in from_url(url).conversations():
         count += 1
