@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -23,8 +24,11 @@ _SECRET_NAME = re.compile(
     r"(^| )(?<!os )(?<!pad )(?<!stop )(?<!page )"
     r"(\w*token|\w*secrets?|\w*password|passwd|passphrase|pass|pwd|auth|authorization|bearer|jwt|cookies?|credentials?"
     r"|(api|access|secret|private|subscription|license|signing|encryption|client|app|auth|master|account) ?keys?"
+    r"|(openai|anthropic|azure|google|gemini|mistral|groq|aws|functions?|service|admin) ?keys?|x .* key|secret value"
     r"|access key id|connection string|pfx|pfx content|key content|keystore content)$"
 )
+_KEY_HOLDERS = ("queryParams", "query", "params", "tls")  # Under these, as in a URL, a plain `key` is secret.
+_SCHEMA_TYPES = ("string", "object", "array", "integer", "number", "boolean")
 _SECRET_PARAMETER = re.compile(r"key|sig|.*signature", re.IGNORECASE)
 _PLAIN_HEADER = re.compile(
     r"accept.*|age|alt-svc|cache-control|cf-.*status|connection|content-.*|date|etag|expires|host|keep-alive"
@@ -41,8 +45,12 @@ _IN_TEXT = [
     for hint, source in [
         ("@", r"://[^\s/:@]{0,256}:(?P<secret>[^\s/]{1,512})@"),
         ("@", r"://(?P<secret>[^\s/:@]{16,512})@"),
+        ('="', r'(?<![\w.-])(?P<name>[\w.-]{1,64})="(?P<secret>[^"\n]{1,512})"'),
+        ("='", r"(?<![\w.-])(?P<name>[\w.-]{1,64})='(?P<secret>[^'\n]{1,512})'"),
         ("=", r"(?<![\w.-])(?P<name>[\w.-]{1,64})=[\"']?(?P<secret>[^\s&\"'#<>\\;,)]+)"),
         ("--", r"--(?P<name>[\w-]{1,64}) [\"']?(?P<secret>[^\s\"'-][^\s\"']*)"),
+        ("curl ", r"\s(-u|--user) [\"']?[^\s:]{0,256}:(?P<secret>[^\s\"']+)"),
+        ('":', r'"(?P<name>[\w-]{1,64})":\s{0,8}"(?P<secret>(?:[^"\\]|\\.)++)"'),
         (":", r"[\"'](?P<name>[\w-]{1,64})\\*[\"']\s{0,8}:\s{0,8}\\*[\"'](?P<secret>[^\"'\\]+)"),
         (": ", r"(?i)\b(?P<name>authorization|cookie|x-[\w-]{1,64}|api[-_]?key): (?P<secret>[^\r\n\"'\\]+)"),
         ("earer ", r"[Bb]earer (?P<secret>(?=[\w.~+/-]{0,64}[\d_-])[\w.~+/=-]{8,})"),
@@ -100,10 +108,19 @@ def _mask_match(match: re.Match[str]) -> str:
         if not (in_query and _SECRET_PARAMETER.fullmatch(name)):
             # A harmless value may still hold a secret of its own, as in next=/cb?token=x.
             inner = _mask_patterns(match["secret"]) if 0 < match["secret"].count("=") < 8 else match["secret"]
-            return text[match.start() : start] + inner
+            return text[match.start() : start] + inner + text[end : match.end()]
     if match["secret"].startswith(("{{", "$")) or match["secret"].lower() in ("true", "false"):
         return match[0]
     return text[match.start() : start] + MASK + text[end : match.end()]
+
+
+def _names_secret(argument: Any) -> bool:
+    """Whether the next item of a list is secret, as in ["--api-key", "…"]."""
+    return type(argument) is str and argument.startswith("--") and is_secret_name(argument) and "=" not in argument
+
+
+def _is_schema(value: dict[str, Any]) -> bool:
+    return value.get("type") in _SCHEMA_TYPES
 
 
 class _Masker:
@@ -125,7 +142,10 @@ class _Masker:
                 for key, item in value.items()
             }
         if kind is list:
-            return [self.walk(item, dialogue, depth + 1) for item in value]
+            return [
+                self.hide(item, depth) if _names_secret(before) else self.walk(item, dialogue, depth + 1)
+                for before, item in pairwise([None, *value])
+            ]
         if kind is Items:  # Too long to hold as objects, so it is masked straight into JSON.
             return msgspec.Raw(b"[%s]" % b",".join(dumps(mask(item, dialogue, self.known)) for item in value))
         return mask_text(value.text, self.known) if kind is Damaged else value
@@ -135,20 +155,40 @@ class _Masker:
             return value
         if is_secret_name(name):
             return self.hide(value, depth)
-        if type(value) is dict and (name == "env" or name.lower().endswith("headers")):
-            # Any name can hold a secret here, so only the names known to be harmless keep their values.
-            plain = _PLAIN_VARIABLE if name == "env" else _PLAIN_HEADER
-            return {
-                key: self.field(key, item, _NOWHERE, depth + 1)
-                if plain.fullmatch(key) or is_secret_name(key)
-                else _Masker(()).hide(item, depth)
-                for key, item in value.items()
-            }
+        if name == "env" or name.lower().endswith("headers"):
+            return self.settings(value, _PLAIN_VARIABLE if name == "env" else _PLAIN_HEADER, depth)
+        if name in _KEY_HOLDERS and type(value) is dict:
+            value = value | {key: self.hide(value[key], depth) for key in filter(_SECRET_PARAMETER.fullmatch, value)}
         return self.walk(value, dialogue, depth)
+
+    def settings(self, value: Any, plain: re.Pattern[str], depth: int) -> Any:
+        """Any name can hold a secret here, so only the names known to be harmless keep their values."""
+
+        def one(name: Any, item: Any) -> Any:
+            if type(name) is str and (plain.fullmatch(name) or is_secret_name(name)):
+                return self.field(name, item, _NOWHERE, depth + 1)
+            return _Masker(()).hide(item, depth)
+
+        def entry(item: Any) -> Any:
+            match item:
+                case {"name": name, "value": setting} | {"key": name, "value": setting}:
+                    return item | {"value": one(name, setting)}
+                case [name, setting]:
+                    return [name, one(name, setting)]
+            return self.walk(item, _NOWHERE, depth + 1)
+
+        if type(value) is dict and not _is_schema(value):
+            return {name: one(name, item) for name, item in value.items()}
+        return list(map(entry, value)) if type(value) is list else self.walk(value, _NOWHERE, depth)
 
     def hide(self, value: Any, depth: int) -> Any:
         if isinstance(value, dict) and depth < limits.NESTING:
-            kept = ("type", "description")  # Such as those of a tool's password parameter.
+            kept = ["type"]
+            if _is_schema(value):  # Such as that of a tool's password parameter.
+                kept += ["description", "title", "format", "pattern", "required", "additionalProperties"]
+                if isinstance(properties := value.get("properties"), dict):
+                    kept += ["properties"]
+                    value = value | {"properties": {key: self.hide(one, depth + 2) for key, one in properties.items()}}
             return {key: item if key in kept else self.hide(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list) and depth < limits.NESTING:
             return [self.hide(item, depth + 1) for item in value]
