@@ -104,7 +104,9 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
             )
     origin.eval, origin.header = eval, run.header()
     with transaction.atomic():
+        displaced = _displace_unreadable(eval, written) if eval.imported_at else []
         attempts.publish(eval, written)
+        delete_conversations(displaced)
         _describe(eval, run, columns, changed=bool(written))
         eval.origins.filter(path=origin.path).delete()
         origin.save()
@@ -115,6 +117,20 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
         count = counted(len(unreadable), "damaged record")
         report.warnings.append(f"{report.name}: kept {count}, marked as unreadable. {' '.join(unreadable[:3])}")
     return eval
+
+
+def _displace_unreadable(eval: Eval, written: list[int]) -> list[int]:
+    """An unreadable record only borrows a cell, and leaves when the cell's own row comes. Return its conversations."""
+    borrowers = Attempt.objects.filter(result__eval=eval, number__gt=0, conversation__notice=Notice.UNREADABLE.value)
+    owners = Attempt.objects.filter(pk__among=written, result__in=borrowers.values("result"))
+    cells = dict(
+        owners.exclude(conversation__notice=Notice.UNREADABLE.value).values_list("result", "conversation__label")
+    )
+    for result, label in cells.items():
+        Result.objects.filter(pk=result).update(description=label)
+    displaced = list(borrowers.filter(result__in=cells).values_list("conversation", flat=True))
+    Attempt.objects.filter(conversation__in=displaced).delete()
+    return displaced
 
 
 def _describe(eval: Eval, run: Run, columns: dict[int, Column], changed: bool) -> None:

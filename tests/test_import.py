@@ -225,3 +225,34 @@ def test_an_import_waits_for_another_writer_while_pages_load(transactional_db, o
         assert owner.get("/").status_code == 200
         threading.Timer(2, other.rollback).start()
         assert load([row()]).summary["total"] == 1
+
+
+def test_a_lone_row_that_is_large_enough_to_stream_keeps_its_messages(db, write, monkeypatch):
+    monkeypatch.setattr(documents, "WINDOW", 300)
+    [eval] = import_path(write(row(messages=[user("Hello")] * 50), "one.jsonl")).evals
+    assert eval.results.get().turns == 50
+
+
+def test_settings_that_are_large_enough_to_stream_still_count(db, write, monkeypatch):
+    monkeypatch.setattr(documents, "WINDOW", 300)
+    provider = {"id": "model-0", "config": {"apiKey": "MARKER-4711", "tools": [{"name": "look_up"}] * 50}}
+    log = export([row(status="error", error="MARKER-4711 is wrong")], config={"providers": [provider]})
+    log["results"]["prompts"] = [{"provider": "model-0", "label": "Long " * 100}]
+    [eval] = import_path(write(log)).evals
+    stored = eval.results.get()
+    assert stored.reason == "[REDACTED] is wrong"
+    assert len(stored.conversation.tools.data) == 50
+    assert stored.column.prompt.startswith("Long")
+
+
+def test_an_unreadable_record_gives_way_to_the_test_whose_number_it_borrowed(db, write):
+    lines = [json.dumps(row(0)), '{"cut": ', json.dumps(row(1))]
+    import_path(write("\n".join(lines[:2]) + "\n"))
+    [eval] = import_path(write("\n".join(lines) + "\n")).evals
+    assert list(eval.results.order_by("test").values_list("description", "first_status", "attempt_count")) == [
+        ("Test 0", "pass", 1),
+        ("Test 1", "pass", 1),
+        ("Unreadable record", "unscored", 1),
+    ]
+    assert Conversation.objects.count() == 3
+    assert eval.results.get(test=2).reason == "Line 2 is unreadable: it is not valid JSON, from character 10 on."

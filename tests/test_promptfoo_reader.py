@@ -109,3 +109,35 @@ def test_version_2_twins_find_their_own_places():
     table = {"head": {"prompts": [{"label": "p"}]}, "body": [line("strict", False), line("lenient", True)]}
     rows = read_export({"table": table}, [outcome(True), outcome(False)]).rows()
     assert [(one.test, one.description, one.status) for one in rows] == [(1, "lenient", "pass"), (0, "strict", "fail")]
+
+
+@pytest.mark.parametrize(("tiers", "answers"), [("ab", "xx"), ("aa", "xy")])
+def test_version_2_twins_with_one_verdict_are_told_apart_by_vars_or_answer(tiers, answers):
+    twins = list(zip(tiers, answers, strict=True))
+    body = [
+        {"vars": [tier], "outputs": [{"prompt": "Hi", "pass": False, "text": f"Wrong\n---\n{answer}"}]}
+        for tier, answer in twins
+    ]
+    records = [
+        {
+            "prompt": {"raw": "Hi", "label": "p"},
+            "success": False,
+            "vars": {"tier": tier},
+            "response": {"output": answer},
+        }
+        for tier, answer in reversed(twins)
+    ]
+    table = {"head": {"prompts": [{"label": "p"}], "vars": ["tier"]}, "body": body}
+    assert [one.test for one in read_export({"table": table}, records).rows()] == [1, 0]
+
+
+def test_providers_of_one_name_never_get_each_others_tools():
+    providers = [{"id": name, "config": {"tools": [tool]}} for name, tool in zip("aab", "xyz", strict=True)]
+    records = [row(0, index, provider={"id": name}) for index, name in enumerate("aab")]
+    rows = read_export({"config": {"providers": providers}}, records).rows()
+    assert [one.transcript.tools for one in rows] == [None, None, ["z"]]
+
+
+def test_an_index_may_be_written_with_a_point():
+    assert read(row(testIdx=3.0)).test == 3
+    assert read(row(testIdx=3.5)).transcript.notice is Notice.UNREADABLE

@@ -4,6 +4,7 @@ One quick pass checks a file's structure and notes where the items of its long a
 ordinary value, in which those arrays are `Items` that decode each item when asked.
 """
 
+import json
 import re
 import threading
 from array import array
@@ -71,7 +72,7 @@ def is_array(value: Any) -> TypeGuard[Sequence[Any]]:
 
 
 def whole(value: Any) -> Any:
-    """Return a value with its long arrays loaded, for when the whole file is one record."""
+    """Return a value with its long arrays loaded, for what must be held at once."""
     if isinstance(value, dict):
         return {key: whole(item) for key, item in value.items()}
     if isinstance(value, Items):
@@ -106,6 +107,8 @@ def load(file: IO[bytes]) -> Any:
 
 
 def _problem(error: ValueError) -> str:
+    if isinstance(error, json.JSONDecodeError):  # Its own line number counts within the record, not the file.
+        return f"it is not valid JSON, from character {error.pos + 1} on"
     return "it is not UTF-8 text" if isinstance(error, UnicodeError) else f"it is not valid JSON ({error})"
 
 

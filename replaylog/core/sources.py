@@ -47,12 +47,13 @@ class Source:
     @property
     def records(self) -> Sequence[Any]:
         """The items of an array or the lines of a file. A lone object is one record."""
-        return self.document if documents.is_array(self.document) else [self.document]
+        return self.document if documents.is_array(self.document) else [documents.whole(self.document)]
 
     @cached_property
     def sample(self) -> list[Any]:
         """The first few records that are JSON, which show the format."""
-        return [record for record in self.records[:5] if not isinstance(record, documents.Damaged)]
+        first = self.document[:5] if documents.is_array(self.document) else [self.document]
+        return [record for record in first if not isinstance(record, documents.Damaged)]
 
     @property
     def cut_line(self) -> int | None:

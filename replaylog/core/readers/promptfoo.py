@@ -5,7 +5,7 @@ import binascii
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from replaylog.core.documents import is_array
+from replaylog.core.documents import is_array, whole
 from replaylog.core.exactjson import Json, as_list, as_object, as_text
 from replaylog.core.readers.promptfoo_cells import Cells
 from replaylog.core.readers.promptfoo_rows import DIALOGUE, Settings, column_of, is_row, read_row
@@ -50,11 +50,12 @@ def _summary(export: Json) -> Json:
 
 def read_export(export: Json, records: Sequence[Any]) -> Run:
     """Read a run from its rows and from what surrounds them in an export."""
-    summary, config = _summary(export), as_object(export.get("config"))
+    summary = _summary(export)
+    config = whole({key: value for key, value in as_object(export.get("config")).items() if key != "tests"})
     table = as_object(summary.get("table"))
-    known = secrets_in({key: value for key, value in config.items() if key != "tests"})
+    known = secrets_in(config)
     settings = Settings(known, _tools(config, known))
-    columns = as_list(summary.get("prompts") or as_object(table.get("head")).get("prompts"))
+    columns = as_list(whole(summary.get("prompts") or as_object(table.get("head")).get("prompts")))
     started_at = as_time(summary.get("timestamp") or export.get("createdAt"))
 
     def rows() -> Iterator[Row]:
@@ -93,13 +94,13 @@ def read_export(export: Json, records: Sequence[Any]) -> Run:
 
 
 def _tools(config: Json, known: set[str]) -> dict[str, Any]:
-    """Return the tool schemas of each provider that has any, by its label or else its id."""
-    providers = map(as_object, as_list(mask(config.get("providers"), known=known)))
-    return {
-        as_text(provider.get("label") or provider.get("id")): tools
-        for provider in providers
-        if (tools := as_list(as_object(provider.get("config")).get("tools")))
-    }
+    """Return each provider's tool schemas, by its label or else its id. Namesakes that differ get none."""
+    found: dict[str, Any] = {}
+    for provider in as_list(mask(config.get("providers"), known=known)):
+        name = column_of(provider, None).provider
+        tools = as_list(as_object(as_object(provider).get("config")).get("tools")) or None
+        found[name] = tools if found.get(name, tools) == tools else None
+    return found
 
 
 def _blobs(assets: Any) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
-from replaylog.core.documents import is_array
+from replaylog.core.documents import is_array, whole
 from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import Json, as_list, as_object, as_text, dumps
 from replaylog.core.readers.promptfoo_rows import column_of, is_row
@@ -16,7 +16,8 @@ class Cells:
 
     def __init__(self, table: Json) -> None:
         self.body = table["body"] if is_array(table.get("body")) else []
-        self.heads = as_list(as_object(table.get("head")).get("prompts"))
+        head = as_object(whole(table.get("head")))
+        self.heads, self.var_names = as_list(head.get("prompts")), as_list(head.get("vars"))
         self.taken: set[tuple[int, int]] = set()
         self.tests: dict[Hashable, int] = {}
         self.columns: dict[Hashable, int] = {}
@@ -46,13 +47,16 @@ class Cells:
         raw = as_object(record.get("prompt")).get("raw")
         provider = as_object(record.get("provider"))
         names = (column.provider, as_text(provider.get("id")), "")
-        for keys in zip(*(_keys(raw, name, column.prompt, record["success"], record) for name in names), strict=True):
+        answer = as_object(record.get("response")).get("output")
+        values = [as_object(record.get("vars")).get(as_text(name)) for name in self.var_names]
+        cell = record | {"prompt": raw, "pass": record["success"], "text": answer}
+        for keys in zip(*(_keys(cell | {"provider": name}, column.prompt, values) for name in names), strict=True):
             for key in keys:
                 waiting = self._candidates.get(key)
                 while waiting:
-                    if (cell := waiting.popleft()) not in self.taken:
-                        self.taken.add(cell)
-                        return cell
+                    if (place := waiting.popleft()) not in self.taken:
+                        self.taken.add(place)
+                        return place
         return None
 
     @cached_property
@@ -62,19 +66,31 @@ class Cells:
         for test, line in enumerate(self.body):
             for prompt, output in enumerate(as_list(as_object(line).get("outputs"))):
                 if isinstance(output, dict):
-                    provider = as_text(output.get("provider"))
-                    for key in _keys(output.get("prompt"), provider, labels.get(prompt), output.get("pass"), output):
+                    for key in _keys(output, labels.get(prompt), as_list(line.get("vars"))):
                         candidates[key].append((test, prompt))
         return candidates
 
 
-def _keys(raw: Any, provider: str, label: str | None, passed: Any, outcome: Json) -> list[int]:
-    """Describe a cell, most exactly first. Twin tests differ only in their outcomes."""
-    rendered = (as_text(raw), provider)
-    graded = (bool(passed), dumps([outcome.get("gradingResult"), outcome.get("latencyMs") or 0]))
-    return [
-        hash((rendered, label, graded)),
-        hash((rendered, label, bool(passed))),
-        hash((rendered, label)),
-        hash(rendered),
+def _keys(cell: Json, label: str | None, values: list[Any]) -> list[int]:
+    """Describe a cell, most exactly first. Twin tests and columns differ only in their vars or outcomes."""
+    rendered = (as_text(cell.get("prompt")), as_text(cell.get("provider")))
+    column = (rendered, label)
+    passed = bool(cell.get("pass"))
+    graded = dumps([passed, cell.get("gradingResult"), cell.get("latencyMs") or 0])
+    variables = tuple(map(_as_in_table, values))
+    answer = _as_in_table(cell.get("text")).rpartition("\n---\n")[2]  # The table puts a failure's reason first.
+    keys = [
+        (column, graded, variables, answer),
+        (column, graded, variables),
+        (column, graded, answer),
+        (column, graded),
+        (column, passed, variables),
+        (column, passed),
+        column,
+        rendered,
     ]
+    return [hash(key) for key in enumerate(keys)]
+
+
+def _as_in_table(value: Any) -> str:
+    return value if isinstance(value, str) else dumps(value).decode()

@@ -49,4 +49,4 @@ def as_time(value: Any) -> datetime | None:
 
 
 def as_index(value: Any) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**31 - 1 else None
+    return int(value) if type(value) in (int, float) and 0 <= value < 2**31 - 1 and value % 1 == 0 else None
