@@ -149,3 +149,9 @@ def test_bad_queries_get_a_plain_message(db):
 def test_a_word_is_marked_exactly_whatever_surrounds_it(before, after):
     text = f"{before} Zürich77 {after}"
     assert (len(before) + 1, len(before) + 9) in words.find(text, words.parse_query("zurich77"))
+
+
+@pytest.mark.parametrize("before", range(words.STRETCH - 12, words.STRETCH + 3))
+def test_a_phrase_is_marked_wherever_a_huge_text_is_divided(before):
+    text = f"{'x' * before}full refund, é full refund"
+    assert [text[start:] for start, _ in words.find(text, [b"full refund"])] == ["full refund"]

@@ -66,12 +66,11 @@ def _place(key: int, passage: bytes, terms: Sequence[bytes]) -> _Place:
     role, first_turn = passages.role_of(key), passages.first_turn_of(key)
     if not first_turn:
         return _Place(role, None, -(key >> passages.OWNER_SHIFT) if key < 0 else None)
-    patterns = [words.pattern(term) for term in terms]
     held: Counter[int] = Counter({0: 0})
     for line, text in enumerate(passage.split(b"\n")):
         if text:
-            held[line] = sum(1 for pattern in patterns if pattern.search(text))
-            if held[line] == len(patterns):
+            held[line] = sum(words.holds(text, term) for term in terms)
+            if held[line] == len(terms):
                 break
     return _Place(role, first_turn + held.most_common(1)[0][0])
 

@@ -13,8 +13,10 @@ from functools import lru_cache
 from replaylog.core import limits
 from replaylog.core.errors import ReplaylogError
 
+STRETCH, OVERLAP = 100_000, 2 * limits.QUERY_CHARACTERS
+
 _ASCII = bytes(byte if byte > 127 else ord(chr(byte).lower()) if chr(byte).isalnum() else 32 for byte in range(256))
-_SPECIAL = re.compile(r"[^\x00-\x24\x26-\x7f]+")
+_SPECIAL = re.compile(r"[^\x00-\x24\x26-\x7f][^\x00-\x24\x26-\x7f]*")  # Scans quicker than with a plus.
 _SPECIAL_CLUSTER = re.compile(r"[^\x00-\x24\x26-\x7f][\u1160-\u11ff\u3099\u309a\uff9e\uff9f]*")
 _UNSPACED = re.compile(
     r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
@@ -74,9 +76,27 @@ def pattern(term: bytes) -> re.Pattern[bytes]:
 
 
 def find(text: str, terms: Sequence[bytes]) -> list[tuple[int, int]]:
-    """Return where the terms stand in the original text, in order and without overlaps."""
+    """Return where the terms stand in the text, in order and without overlaps.
+
+    A huge text is read a stretch at a time, and only as far as the first stretch that holds a term.
+    """
+    for start in range(0, len(text), STRETCH):
+        lead = max(0, start - OVERLAP)
+        spans = _spans(text[lead : start + STRETCH + OVERLAP], terms)
+        if spans := [(lead + first, lead + last) for first, last in spans if start <= lead + first < start + STRETCH]:
+            return spans
+    return []
+
+
+def holds(words: bytes, term: bytes) -> bool:
+    """Whether normalised text holds a term. Looking for the bytes first is several times quicker than the pattern."""
+    at = words.find(term.partition(b" ")[0])
+    return at >= 0 and bool(pattern(term).search(words, at))
+
+
+def _spans(text: str, terms: Sequence[bytes]) -> list[tuple[int, int]]:
     words = normalise(text)
-    found = sorted(match.span() for term in terms for match in pattern(term).finditer(words))
+    found = sorted(match.span() for term in terms if holds(words, term) for match in pattern(term).finditer(words))
     if not found:
         return []
 
