@@ -77,7 +77,7 @@ def test_the_top_bar_gets_a_short_fragment(owner, load):
         ({"q": "\x00"}, "letters and digits"),
         ({"q": "a" * (limits.QUERY_CHARACTERS + 1)}, "characters"),
         ({"q": "refund", "role": "judge"}, "The roles are user, assistant"),
-        ({"q": "refund", "eval": "other"}, "There is no eval “other”"),
+        ({"q": "refund", "eval": "other"}, "These exist: eval-1"),
     ],
 )
 def test_a_search_that_cannot_run_says_why(owner, run, query, message):

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.apps import apps
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 from django_htmx.middleware import HtmxDetails
@@ -8,8 +7,9 @@ from django_htmx.middleware import HtmxDetails
 from conversations.filters import NO_TERMS
 from conversations.pages import page, wants_fragment
 from conversations.paging import paginate
+from conversations.scopes import SCOPES
 from conversations.search import search
-from replaylog.core.errors import NotFoundError, ReplaylogError
+from replaylog.core.errors import ReplaylogError
 
 HITS = 20
 QUICK_HITS = 6
@@ -33,7 +33,7 @@ def search_page(request: HttpRequest) -> HttpResponse:
 
 
 def found(request: HttpRequest, query: str, roles: list[str], eval_name: str, quick: bool) -> dict[str, Any]:
-    matches = search(query, roles=roles, within=conversations_of(eval_name) if eval_name else None)
+    matches = search(query, roles=roles, within=SCOPES["eval"](eval_name) if eval_name else None)
     if not matches.terms:
         raise ReplaylogError(NO_TERMS)
     size = QUICK_HITS if quick else HITS
@@ -43,11 +43,3 @@ def found(request: HttpRequest, query: str, roles: list[str], eval_name: str, qu
         "hits": matches.hits((positions.number - 1) * size, size),
         "role_counts": {} if quick else matches.role_counts(),
     }
-
-
-def conversations_of(eval_name: str) -> Any:
-    # By name, because this app does not import the one that grades.
-    run = apps.get_model("evals", "Eval").objects.complete().filter(name=eval_name).first()
-    if run is None:
-        raise NotFoundError(f"There is no eval “{eval_name}”.")
-    return run.conversations()
