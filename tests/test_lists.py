@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from conversations.paging import ROWS
 from conversations.tally import Tally
+from conversations.templatetags.lists import score
 from evals.models import Eval
 from tests.logs import assistant, row, user
 
@@ -192,3 +193,12 @@ def test_more_rows_do_not_mean_more_queries(owner, load, url):
 )
 def test_a_pass_rate_never_rounds_a_failure_away(counts, rate):
     assert Tally(counts).pass_rate == rate
+
+
+def test_a_row_of_all_conversations_keeps_the_viewer_in_that_list(owner, run):
+    assert f'href="{run.results.get(test=0).get_absolute_url()}?list=all"' in owner.get("/conversations/").text
+
+
+@pytest.mark.parametrize(("value", "text"), [(1, "1.00"), (0.996, "0.996"), (None, "–"), ("warm", "warm")])
+def test_a_score_reads_the_same_on_every_page(value, text):
+    assert score(value) == text

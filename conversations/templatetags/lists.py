@@ -10,7 +10,8 @@ from django.utils.safestring import SafeString
 
 from conversations.filters import ListFilter
 from conversations.tally import Tally
-from replaylog.core.text import storable
+from replaylog.core.exactjson import as_number, as_text
+from replaylog.core.text import one_line, storable
 
 register = template.Library()
 
@@ -43,9 +44,9 @@ def changed(filters: ListFilter, **changes: Any) -> str:
 
 
 @register.simple_tag
-def row_query(filters: ListFilter) -> str:
+def row_query(filters: ListFilter, **carried: str) -> str:
     """What a row's link carries: the filter, for previous and next, and its text, to be marked."""
-    return changed(filters, q=filters.chosen.get("text", "")).removesuffix("?")
+    return changed(filters, q=filters.chosen.get("text", ""), **carried).removesuffix("?")
 
 
 @register.simple_tag
@@ -81,5 +82,8 @@ def bar(tally: Tally) -> SafeString:
 
 
 @register.filter
-def score(value: float | None) -> str:
-    return "–" if value is None else f"{value:.2f}"
+def score(value: Any) -> str:
+    """A number to two decimals, or three where it has them. Any other score shows as it is."""
+    if (number := as_number(value)) is not None:
+        return f"{number:.3f}".removesuffix("0")
+    return "–" if value is None else one_line(as_text(value), 200)

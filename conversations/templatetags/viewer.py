@@ -12,11 +12,13 @@ from conversations.filters import ConversationFilter
 from conversations.images import without_image_data
 from conversations.models import Conversation
 from conversations.position import Position, locate
+from conversations.templatetags.lists import score
 from replaylog.core import text
 from replaylog.core.exactjson import as_text
 
 register = template.Library()
 register.filter("counted", text.counted)
+register.filter("score", score)
 
 
 @register.simple_tag

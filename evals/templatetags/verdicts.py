@@ -1,7 +1,6 @@
 """Fills the slots of a conversation's page, so that `conversations` need not know about grading."""
 
 from decimal import Decimal
-from typing import Any
 
 from django import template
 from django.http import QueryDict
@@ -9,8 +8,6 @@ from django.http import QueryDict
 from conversations.models import Conversation
 from evals.models import Attempt
 from evals.verdict import Verdict
-from replaylog.core.exactjson import as_text
-from replaylog.core.text import one_line
 
 register = template.Library()
 
@@ -19,12 +16,6 @@ register = template.Library()
 def verdict_of(conversation: Conversation, query: QueryDict) -> Verdict | None:
     attempt = Attempt.objects.complete().select_related("result__eval").filter(conversation=conversation).first()
     return Verdict(attempt, query) if attempt else None
-
-
-@register.filter
-def score(value: Any) -> str:
-    """A number to three decimals, and any other score as it is."""
-    return f"{round(value, 3):g}" if isinstance(value, float) else one_line(as_text(value), 200)
 
 
 @register.filter
