@@ -59,3 +59,9 @@ def test_records_can_be_read_but_not_changed(owner, model):
     assert record.get_absolute_url() in owner.get(f"{base}{record.pk}/change/").text
     for action in ("add/", f"{record.pk}/change/", f"{record.pk}/delete/"):
         assert owner.post(base + action, {"post": "yes"}).status_code == 403
+
+
+def test_the_header_leads_to_each_list(owner):
+    header = owner.get("/admin/evals/eval/").text.partition("</header>")[0]
+    assert '<a href="/admin/evals/eval/" aria-current="page">' in header
+    assert '<a href="/admin/conversations/conversation/">' in header
