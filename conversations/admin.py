@@ -96,12 +96,14 @@ class SearchableAdmin(RecordAdmin):
 class ConversationAdmin(SearchableAdmin):
     conversation_key = "pk"
     list_display = ["ref", "status", "label", "turns", "tool_calls", "viewer", "summary"]
-    list_filter = ["status", "kind", "updated_at"]
+    list_filter = ["status", "kind", "agent", "updated_at"]
     ordering = ["-updated_at", "-id"]
     fields = [
         "ref",
         "label",
         "kind",
+        "agent",
+        "user",
         "status",
         "turns",
         "tool_calls",

@@ -1,12 +1,13 @@
 """The filters that every list shares. A list's state is its query string."""
 
+from datetime import UTC, date, datetime, time
 from functools import cached_property
 from typing import Any
 
 from django import forms
 from django.db.models import Count, F, QuerySet
 from django.utils.http import urlencode
-from django_filters import ChoiceFilter, Filter, FilterSet
+from django_filters import CharFilter, ChoiceFilter, DateFilter, Filter, FilterSet
 
 from conversations.search import search
 from conversations.tally import Tally
@@ -33,6 +34,20 @@ class SearchField(forms.Field):
 
 class SearchFilter(Filter):  # type: ignore[misc]
     field_class = SearchField
+
+
+class NameFilter(CharFilter):  # type: ignore[misc]
+    def filter(self, rows: QuerySet[Any], value: str) -> QuerySet[Any]:
+        # The second condition is that of the column's partial index, which SQLite would not otherwise use.
+        return rows.filter(**{self.field_name: value, f"{self.field_name}__gt": ""}) if value else rows
+
+
+class DayFilter(DateFilter):  # type: ignore[misc]
+    """Compares with the start or the end of a day in UTC, so that both days of a range count whole."""
+
+    def filter(self, rows: QuerySet[Any], value: date | None) -> QuerySet[Any]:
+        edge = time.max if self.lookup_expr == "lte" else time.min
+        return super().filter(rows, value and datetime.combine(value, edge, UTC))
 
 
 class SortFilter(ChoiceFilter):  # type: ignore[misc]
@@ -93,4 +108,8 @@ class ConversationFilter(ListFilter):
     order = ("-updated_at", "id")
 
     text = SearchFilter(label="Text", field_name="pk", lookup_expr="among")
+    agent = NameFilter(label="Agent")
+    user = NameFilter(label="User")
+    since = DayFilter(label="From", field_name="updated_at", lookup_expr="gte")
+    until = DayFilter(label="To", field_name="updated_at", lookup_expr="lte")
     sort = SortFilter(status="status", label="label", turns="turns", calls="tool_calls", updated="updated_at")

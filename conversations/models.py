@@ -103,6 +103,17 @@ class Conversation(models.Model):
         return " → ".join(filter(None, (self.opening, self.closing)))
 
     @property
+    def is_live(self) -> bool:
+        return self.kind == self.Kind.AGENT and self.state == self.State.LISTED
+
+    @property
+    def successor(self) -> "Conversation | None":
+        """The present history of an agent's conversation that has been replaced."""
+        if self.name and self.state == self.State.SUPERSEDED:
+            return Conversation.objects.listed().filter(ref=self.ref, kind=self.kind).first()
+        return None
+
+    @property
     def explanation(self) -> str:
         return Notice(self.notice).explanation
 

@@ -90,6 +90,16 @@ class Window:
         self.rows = [row for entry in entries if (row := self._row(*entry))]
 
     @property
+    def first_call_answered(self) -> int:
+        """The earliest turn with a call that this window answers, or else the window's own first."""
+        answered = (one for one in self._exchanges.values() if one.call and one.result_turn in self.turns)
+        return min([self.turns.start, *(one.call_turn for one in answered)])
+
+    @property
+    def follow_url(self) -> str:
+        return self.place.url("follow/", after=self.turns.stop - 1)
+
+    @property
     def earlier(self) -> int:
         return self.turns.start - 1
 

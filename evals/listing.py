@@ -34,6 +34,8 @@ _FIELDS = {
     "score": "result__score",
     "reason": "result__reason",
     "label": "label",
+    "agent": "agent",
+    "user": "user",
     "turns": "turns",
     "tool_calls": "tool_calls",
 }

@@ -58,9 +58,24 @@ def find_conversation(ref: str) -> Conversation:
         if eval := Eval.objects.complete().filter(name=name).first():
             result = find_result(eval, int(test), int(prompt) if prompt else None)
             return conversation_of(result, int(attempt) if attempt else None)
+    if conversation := _by_own_id(ref):
+        return conversation
     if splits:
         find_eval(splits[0][0])
     raise NotFoundError(f"There is no conversation {ref!r}. A reference is EVAL:TEST[:PROMPT]; see `replaylog list`.")
+
+
+def _by_own_id(ref: str) -> Conversation | None:
+    """Find an agent's conversation by its bare id. ID@N is the Nth of the histories that it has had."""
+    named = Conversation.objects.filter(name__gt="")
+    if len(found := list(named.listed().filter(name=ref))) > 1:
+        raise NotFoundError(f"Several agents' stores have {ref!r}. Choose one: {_some([one.ref for one in found], 9)}.")
+    if found or not (match := re.fullmatch(rf"(.+)@{_INDEX}", ref, re.DOTALL)):
+        return next(iter(found), None)
+    histories = list(named.filter(ref=match[1]).order_by("pk"))
+    if histories and not 1 <= int(match[2]) <= len(histories):
+        raise NotFoundError(f"There is no history {match[2]} of {match[1]}: it has had {len(histories)}.")
+    return histories[int(match[2]) - 1] if histories else None
 
 
 def conversation_of(result: Result, attempt: int | None = None) -> Conversation:

@@ -106,6 +106,12 @@
     held = below && { below, top: below.getBoundingClientRect().top };
   });
 
+  // Someone who is at the end of a live conversation stays at its end.
+  document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    const atEnd = detail.target.matches(".following") && detail.target.getBoundingClientRect().top < innerHeight;
+    if (atEnd && detail.shouldSwap) setTimeout(() => one(".following")?.scrollIntoView({ block: "nearest" }));
+  });
+
   let replay = null;
   function arrive() {
     if (held) scrollBy(0, held.below.getBoundingClientRect().top - held.top);

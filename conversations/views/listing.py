@@ -6,7 +6,7 @@ from conversations.models import Conversation
 from conversations.pages import page
 from conversations.paging import paginate, rows_on
 
-FIELDS = ("status", "ref", "label", "turns", "tool_calls", "opening", "closing", "updated_at")
+FIELDS = ("status", "ref", "label", "turns", "tool_calls", "opening", "closing", "updated_at", "agent", "user")
 
 
 @require_safe
@@ -15,4 +15,5 @@ def conversation_list(request: HttpRequest) -> HttpResponse:
     tally = filters.tally()
     positions = paginate(request, tally.count(filters.chosen.get("show", "")))
     context = {"filters": filters, "tally": tally, "page": positions, "rows": rows_on(positions, filters.qs, FIELDS)}
-    return page(request, "conversations/list.html", context)
+    agents = Conversation.objects.filter(agent__gt="").order_by("agent").values_list("agent", flat=True).distinct()
+    return page(request, "conversations/list.html", context | {"agents": agents[:100]})

@@ -2,6 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
+from django_htmx.http import HttpResponseClientRefresh
 
 from conversations.models import Conversation
 from conversations.pages import page, wants_fragment
@@ -36,6 +37,25 @@ def window(request: HttpRequest, pk: int) -> HttpResponse:
         return _refusal(request, error)
     context = {"conversation": place.conversation, "place": place, "window": Window(place, turns), "before": before}
     return page(request, "conversations/_window.html", context)
+
+
+@require_safe
+def follow(request: HttpRequest, pk: int) -> HttpResponse:
+    """The turns that a live agent has added since `?after=N`, which an open page asks for every second."""
+    try:
+        place = Place(_find(pk), request.GET)
+        seen = place.number("after") or 0
+    except ReplaylogError as error:
+        return _refusal(request, error)
+    if not place.conversation.is_live:
+        return HttpResponseClientRefresh()
+    if not (turns := place.after(seen)):
+        return HttpResponse(status=204)
+    new = Window(place, turns)
+    if (first := new.first_call_answered) < turns.start:  # A result joins its call, whose row is then sent again.
+        new = Window(place, range(first, turns.stop))
+    context = {"conversation": place.conversation, "place": place, "window": new, "seen": seen}
+    return page(request, "conversations/_followed.html", context)
 
 
 def _find(pk: int) -> Conversation:

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 import msgspec
 from django.http import HttpRequest, HttpResponse
 from django.utils.http import parse_etags
-from ninja import Field, Header, Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
+from ninja.params.functions import Header
 from pydantic import AfterValidator, WithJsonSchema
 
 from conversations import live
