@@ -5,6 +5,7 @@ from replaylog.agent.errors import RejectedError, StoreError, WrongUserError
 from replaylog.agent.records import Addition, History, Reply, RunContext, Stored, Update
 from replaylog.agent.runs import current_run
 from replaylog.agent.stores import MemoryStore, MongoStore, RedisStore, ServerStore, Store
+from replaylog.core.conversion import to_anthropic, to_flink, to_openai
 from replaylog.core.errors import ReplaylogError
 
 __all__ = [
@@ -26,4 +27,7 @@ __all__ = [
     "Update",
     "WrongUserError",
     "current_run",
+    "to_anthropic",
+    "to_flink",
+    "to_openai",
 ]

@@ -36,6 +36,8 @@ class MongoStore(Store):
         chosen = {name.lower() for name in parse_qs(query)}
         timeouts = ("serverSelectionTimeoutMS", "connectTimeoutMS", "socketTimeoutMS")
         options: Json = {name: int(timeout * 1000) for name in timeouts if name.lower() not in chosen}
+        if not chosen & {"w", "journal"}:
+            options |= {"w": "majority", "journal": True}  # A single server would answer before it has written.
         try:
             self._client: Any = pymongo.MongoClient(url, connect=False, **options)
             database = self._client.get_default_database("replaylog")

@@ -58,7 +58,7 @@ class RedisStore(Store):
         return assemble(conversation_id, (fields[number] for number in numbers), keys)
 
     def append(self, conversation_id: str, addition: Addition) -> None:
-        arguments = [addition.key, addition.user or "", checked(conversation_id, addition), self._expiry]
+        arguments: list[Any] = [addition.key, addition.user or "", checked(conversation_id, addition), self._expiry]
         with self._plain_errors():
             if not self._append([PREFIX + conversation_id], arguments):
                 raise WrongUserError.of(conversation_id)
