@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from uuid import uuid4
 
@@ -204,3 +205,12 @@ def test_the_demos_scripted_agent_mends_its_errors(transactional_db, cli, tmp_pa
     eval = max(evals, key=lambda one: one.summary["latest"]["error"])
     ran = cli("retry", eval.name, "--command", shlex.join([sys.executable, "-m", "replaylog.demo.runner"]))
     assert (ran.exit_code, "3 fixed" in ran.stderr) == (0, True)
+
+
+def test_the_progress_bar_counts_outcomes(cli, load, command, ten, monkeypatch):
+    shown = []
+    monkeypatch.setattr("replaylog.cli.output.progress_bar", lambda _: nullcontext(lambda *step: shown.append(step)))
+
+    cli("retry", load(ten).name, *command())
+
+    assert (shown[0], shown[-1]) == ((0, 2), (2, 2))

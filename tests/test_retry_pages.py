@@ -1,12 +1,14 @@
 import re
 import sys
 from html import unescape
+from uuid import uuid4
 
 import pytest
 from django.test import Client
 
 from evals import retrying
 from evals.models import Attempt, Retry
+from evals.retrying import lifecycle
 from evals.retrying.runners import remember
 from replaylog.core.matching.types import Match, Verdict
 from replaylog.core.runners.command import CommandRunner
@@ -150,6 +152,19 @@ def test_a_running_retry_is_watched_joined_cancelled_and_continued(owner, run, h
     assert owner.get(url, headers={"HX-Request": "true"})["HX-Refresh"] == "true"
     harness(run)
     owner.post(buttons(cancelled)["Continue"])
+    assert retrying.progress(ended()).summary == "2 fixed"
+
+
+def test_a_retry_whose_process_died_says_so_and_is_continued(owner, run):
+    retry = lifecycle.record(run, run.results.selection("errors-only"), "errors-only", uuid4())
+    Retry.objects.update(state=Retry.State.RUNNING)  # And nobody holds its lock.
+
+    shown = owner.get(retry.get_absolute_url())
+
+    assert "Its process ended before it was done" in shown.text
+    assert list(buttons(shown)) == ["Continue"]
+    assert 'hx-trigger="every' not in shown.text
+    owner.post(buttons(shown)["Continue"])
     assert retrying.progress(ended()).summary == "2 fixed"
 
 

@@ -15,7 +15,7 @@ from conversations import locks
 from evals import attempts
 from evals.models import Retry, RetryCell
 from evals.retrying.planning import Plan, cells_of, history_of
-from evals.retrying.runners import runner_for
+from evals.retrying.runners import settled_runner
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.records import Row
 from replaylog.core.runners import RunnerError
@@ -27,8 +27,8 @@ WORKER_LOCK = "worker"
 TICK_SECONDS = 0.2
 
 Outcome = tuple[int, Row | RunnerError]
-Watcher = Callable[[Plan], None]
-"""Called once the plan is made, and again whenever outcomes have been kept."""
+Watcher = Callable[[Plan, int], None]
+"""Told how many of the plan's matches have ended: once the plan is made, and whenever outcomes have been kept."""
 
 
 def lock_of(eval_id: int) -> str:
@@ -54,7 +54,7 @@ def work() -> None:
                     break
 
 
-def run(retry: Retry, watch: Watcher = lambda plan: None) -> None:
+def run(retry: Retry, watch: Watcher = lambda plan, ended: None) -> None:
     """The caller holds the eval's lock. If this is interrupted, the retry stays open to be continued."""
     mine = Retry.objects.filter(pk=retry.pk)
     if not mine.filter(state__in=Retry.ACTIVE).update(state=Retry.State.RUNNING):
@@ -74,7 +74,7 @@ def run(retry: Retry, watch: Watcher = lambda plan: None) -> None:
 def _run(retry: Retry, watch: Watcher) -> str:
     """Return what went wrong, if anything did."""
     eval, mine = retry.eval, Retry.objects.filter(pk=retry.pk)
-    runner, history = runner_for(eval), history_of(eval)
+    runner, history = settled_runner(eval), history_of(eval)
     mine.update(runner=runner.description)
     if not (cells := cells_of(eval, eval.results.filter(pk__in=retry.cells.left().values("result")))):
         return ""
@@ -82,18 +82,19 @@ def _run(retry: Retry, watch: Watcher) -> str:
     with transaction.atomic():
         for match in plan.unmatched + plan.ambiguous:
             retry.cells.filter(result=match.cell.key).update(problem=f"{match.verdict.capitalize()}: {match.reason}")
-    watch(plan)
+    watch(plan, 0)
     if plan.problem or not mine.filter(state=Retry.State.RUNNING).exists():
         return plan.problem
 
     stop, errors, waiting = Event(), [], {match.cell.key for match in plan.matched}
+    total = len(waiting)
     with closing(_in_batches(runner.run(history, plan.matched, stop), stop)) as batches:
         for batch in batches:
             if batch:
                 _keep(retry, batch)
                 waiting -= {key for key, _ in batch}
                 errors += [str(outcome) for _, outcome in batch if isinstance(outcome, RunnerError)]
-                watch(plan)
+                watch(plan, total - len(waiting))
             if not mine.filter(state=Retry.State.RUNNING).exists():
                 stop.set()
     if missing := len(errors) + len(waiting):

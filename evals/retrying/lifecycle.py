@@ -14,6 +14,7 @@ from django.utils import timezone
 from conversations import bulk, locks
 from evals.models import Attempt, Eval, ResultQuerySet, Retry, RetryCell
 from evals.retrying.execution import WORKER_LOCK, lock_of
+from evals.retrying.runners import settle
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.exactjson import Json
 from replaylog.core.records import SELECTIONS, Status
@@ -43,6 +44,7 @@ def record(eval: Eval, results: ResultQuerySet, selection: str, token: UUID) -> 
     ).complete()
     if not (cells := list(latest.order_by("result").values_list("result", "pk"))):
         raise ReplaylogError("Nothing is selected, so there is nothing to retry.")
+    settle(eval)
     retry = eval.retries.create(selection=selection, token=token)
     bulk.insert(RetryCell, "retry result before", [(retry.pk, *cell) for cell in cells])
     return retry
@@ -69,6 +71,7 @@ def resume(retry: Retry) -> Retry:
 
 @transaction.atomic
 def requeue(retry: Retry) -> None:
+    settle(retry.eval)
     Retry.objects.filter(pk=retry.pk).update(
         state=Retry.State.QUEUED, queued_at=timezone.now(), ended_at=None, error=""
     )

@@ -1,7 +1,7 @@
 """Ask an eval's runner which of the chosen results it can run."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from django.conf import settings
 from django.db.models import F
@@ -25,7 +25,7 @@ class Plan:
     def _with(self, verdict: Verdict) -> list[Match]:
         return [match for match in self.matches if match.verdict is verdict]
 
-    @property
+    @cached_property
     def matched(self) -> list[Match]:
         return self._with(Verdict.MATCHED)
 

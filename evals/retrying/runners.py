@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from evals.models import Eval
@@ -32,9 +33,24 @@ def offer(evals: Sequence[Eval], chosen: Json) -> None:
             remember(eval, chosen)
 
 
-def runner_for(eval: Eval) -> Runner:
-    settings = _settings(eval)
+def settle(eval: Eval) -> None:
+    """Keep a config that was found in this folder, since the retry may go to a worker that started in another."""
+    with suppress(NoRunnerError):
+        remember(eval, _settings(eval))
 
+
+def runner_for(eval: Eval) -> Runner:
+    return _runner(_settings(eval))
+
+
+def settled_runner(eval: Eval) -> Runner:
+    """Return the runner that whoever queued the retry saw, whatever this process's folder holds."""
+    if not eval.runner:
+        raise NoRunnerError(eval)
+    return _runner(eval.runner)
+
+
+def _runner(settings: Json) -> Runner:
     def given(*names: str) -> Json:
         return {name: settings[name] for name in names if name in settings}
 
@@ -46,10 +62,17 @@ def runner_for(eval: Eval) -> Runner:
 
 
 def _settings(eval: Eval) -> Json:
-    if eval.runner:
-        return eval.runner
-    from replaylog.core.runners.promptfoo import config_in
+    """A config that was only found, or whose project has moved, gives way to the one in this folder."""
+    kept: Json = eval.runner or {}
+    if eval.format == "promptfoo" and (not kept or kept.get("found") or _moved(kept)):
+        from replaylog.core.runners.promptfoo import config_in
 
-    if eval.format == "promptfoo" and (config := config_in(Path.cwd(), eval.header)):
-        return {"kind": "promptfoo", "config": str(config)}
-    raise NoRunnerError(eval)
+        if config := config_in(Path.cwd(), eval.header):
+            return kept | {"kind": "promptfoo", "config": str(config), "found": True}
+    if not kept:
+        raise NoRunnerError(eval)
+    return kept
+
+
+def _moved(settings: Json) -> bool:
+    return "config" in settings and not Path(settings["config"]).parent.exists()

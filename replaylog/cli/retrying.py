@@ -2,7 +2,6 @@ import shlex
 import shutil
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from evals.retrying import Plan
 
 STILL_FAILING = 100
+LONGEST_TIMEOUT = 1_000_000  # In milliseconds and doubled, it still fits a timer of Node's.
 
 
 def runner_options(command: options.Command) -> options.Command:
@@ -28,7 +28,12 @@ def runner_options(command: options.Command) -> options.Command:
     @click.option("-c", "--config", type=click.Path(path_type=Path), help="Retry with this promptfoo config.")
     @click.option("--promptfoo", "program", metavar="PROGRAM", help="The promptfoo to run. Default: the one on PATH.")
     @click.option("--command", "harness", metavar="COMMAND", help="Retry with a command of your own.")
-    @click.option("--timeout", type=click.FloatRange(0, min_open=True), help="Seconds to wait for a test.")
+    @click.option(
+        "--timeout",
+        type=click.FloatRange(0, LONGEST_TIMEOUT, min_open=True),
+        metavar="SECONDS",
+        help="How long --command may take for a test, or promptfoo may go without finishing one.",
+    )
     @click.option("--concurrency", type=click.IntRange(1, 256), help="How many copies of --command run at once.")
     @wraps(command)
     def chosen(
@@ -115,16 +120,15 @@ def _run(eval: "Eval", selection: str, stopped: "Retry | None", as_json: bool) -
 
     plans: list[Plan] = []
 
-    def watch(plan: "Plan", show: Callable[[int, int], None]) -> None:
+    def watch(plan: "Plan", ended: int) -> None:
         if not plans and plan.matched:
             output.note(f"Running {counted(len(plan.matched), 'result')} with {plan.runner}")
         plans[:] = [plan]
-        cells = eval.retries.latest("pk").cells
-        show(cells.exclude(after=None, problem="").count(), cells.count())
+        show(ended, len(plan.matched))
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with output.progress_bar("Retrying") as show:
-        retry = foreground.run(eval, selection, stopped, lambda plan: watch(plan, show))
+        retry = foreground.run(eval, selection, stopped, watch)
     progress = retrying.progress(retry)
     if as_json:
         output.print_json((plans[0] if plans else retrying.Plan(eval, retry.runner, [])).as_json() | progress.as_json())
