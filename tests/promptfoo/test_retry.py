@@ -121,6 +121,24 @@ def test_lookalike_columns_and_repeats_get_one_call_each(promptfoo, project, mod
     assert {stored.record(cell.key)["provider"].get("label") or "" for cell in stored.cells()} == {""}
 
 
+def test_a_configs_sample_and_suggestions_are_overruled(promptfoo, project, model, cli, monkeypatch):
+    edit(project / "short.yaml", '- { label: chat, id: "file://chat.json" }', "chat.json: chat")  # Prompts as a map.
+    edit(project / "short.yaml", " (slow)", "")
+    edit(project / "short.yaml", "What is my key?", "Hello")
+    promptfoo("-c", "short.yaml", "-o", "run.json")
+    cli("import", project / "run.json")
+    model.heal()
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{model.url}/suggestions")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    options = "commandLineOptions: { filterSample: 1 }\nevaluateOptions: { generateSuggestions: true }\n"
+    edit(project / "short.yaml", "tests:", f"{options}tests:")
+
+    retried = cli("retry", Eval.objects.get().name, "-c", project / "short.yaml")
+
+    assert retried.exit_code == 0, retried.output
+    assert sorted(model.calls) == [("small", f"{question} (down)") for question in ("Long", "Quick", "Use it")]
+
+
 def test_outcomes_come_one_by_one_and_bad_runs_say_why(promptfoo, project, model, scratch, cli):
     model.replies["What is my key?"] = "It is [REDACTED]."
     promptfoo("-c", "short.yaml", "-o", "run.json")

@@ -37,6 +37,12 @@ FINISHED = (0, 100)
 
 # These overrule a config's own repeat, range, cache and sharing.
 FLAGS = ("--repeat", "1", "--filter-range", "0:", "--no-cache", "--no-share", "--no-table", "--no-progress-bar")
+# No flag switches these off, but a second config does. A sample hides tests, and suggestions call a model.
+OVERLAY = """module.exports = {
+  providers: [],
+  prompts: %s,
+  commandLineOptions: { filterSample: undefined, generateSuggestions: false },
+};"""
 SWITCHES = ("DISABLE_TELEMETRY", "DISABLE_UPDATE", "DISABLE_SHARING", "DISABLE_DEBUG_LOG", "INLINE_MEDIA")
 OVERRULED_OPTIONS = ("repeat", "disableVarExpansion", "disableConversationVar", "storeOutputAs")
 
@@ -46,6 +52,7 @@ class PromptfooRunner:
         """`timeout` is how many seconds promptfoo may go without finishing a cell."""
         self.config, self.program, self.timeout = config.absolute(), program, timeout
         self._listing: Listing | None = None
+        self._prompts_are_a_map = False
 
     @property
     def description(self) -> str:
@@ -84,9 +91,14 @@ class PromptfooRunner:
 
     def _list(self, history: History) -> Listing:
         with self._start(history, {}, "--no-write") as (process, folder):
-            if process.wait(Event(), self.timeout) not in FINISHED or not (folder / "listing.json").exists():
-                raise self._failure(process, f"list the tests of {self.config}")
-            return expand(loads((folder / "listing.json").read_bytes()))
+            if process.wait(Event(), self.timeout) in FINISHED and (folder / "listing.json").exists():
+                return expand(loads((folder / "listing.json").read_bytes()))
+            failure = self._failure(process, f"list the tests of {self.config}")
+        # Both configs must give their prompts in one form, and only promptfoo can read which the user's has.
+        if self._prompts_are_a_map or "Cannot mix configs with map" not in str(failure):
+            raise failure
+        self._prompts_are_a_map = True
+        return self._list(history)
 
     @contextmanager
     def _start(self, history: History, choice: Json, *flags: str) -> Iterator[tuple[Child, Path]]:
@@ -102,9 +114,18 @@ class PromptfooRunner:
             shared = {"tag": TAG, "refusal": REFUSAL, "runtimeVars": sorted(history.runtime_vars)}
             (folder / "choice.json").write_bytes(dumps(choice | shared))
             (folder / ROWS).touch()
+            (overlay := folder / "overlay.cjs").write_text(OVERLAY % ("{}" if self._prompts_are_a_map else "[]"))
             with suppress(FileNotFoundError):  # Red teams and hosted providers need the user's sign-in.
                 shutil.copy(default_path().with_name("promptfoo.yaml"), folder)
-            command = [str(Path(program).absolute()), "eval", "-c", f"./{self.config.name}", *FLAGS, *flags]
+            command = [
+                str(Path(program).absolute()),
+                "eval",
+                "-c",
+                f"./{self.config.name}",
+                str(overlay),
+                *FLAGS,
+                *flags,
+            ]
             command += ["-x", f"file://{HOOK}:first", "-o", str(folder / ROWS)]
             with child(command, self.config.parent, environment=self._environment(folder)) as process:
                 yield process, folder
