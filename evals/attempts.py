@@ -29,6 +29,7 @@ BOILERPLATE = ("Assertion passed", "All assertions passed")
 class Draft(Struct):
     cell: Cell
     column: Column
+    key: str
     case: str
     row_id: str
     digest: int
@@ -49,7 +50,7 @@ def draft(row: Row, ran_at: datetime) -> Draft:
         updated_at=row.ran_at or ran_at,
     )
     bodies, reason = conversation.turns.bodies, one_line(row.reason.strip().partition("\n    at ")[0], REASON_WIDTH)
-    facts = dumps([row.test, row.prompt, row.status, row.score, row.latency_ms or None, reason])
+    facts = dumps([row.key or row.test, row.prompt, row.status, row.score, row.latency_ms or None, reason])
     tokens = as_number(row.tokens.get("total"))
     detail = {
         "checks": [structs.asdict(check) for check in row.checks],
@@ -62,6 +63,7 @@ def draft(row: Row, ran_at: datetime) -> Draft:
     return Draft(
         cell=(row.test, row.prompt),
         column=row.column,
+        key=row.key,
         case=row.case,
         row_id=row.row_id,
         digest=int.from_bytes(hashlib.sha256(b"".join([facts, *bodies])).digest()[:8], signed=True),
@@ -80,8 +82,8 @@ def write(eval: Eval, drafts: Sequence[Draft], results: dict[Cell, int]) -> Sequ
     results.update(zip(new, bulk.reserve_ids(Result, len(new)), strict=True))
     bulk.insert(
         Result,
-        "id eval test prompt case description",
-        [(results[cell], eval.pk, *cell, one.case, one.conversation.label) for cell, one in new.items()],
+        "id eval test prompt key case description",
+        [(results[cell], eval.pk, *cell, one.key, one.case, one.conversation.label) for cell, one in new.items()],
     )
     for one in drafts:
         one.conversation.ref = "{}:{}:{}".format(eval.name, *one.cell)

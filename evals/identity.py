@@ -11,7 +11,7 @@ from django.db.models.functions import Concat, Substr
 
 from conversations.models import Conversation
 from evals import attempts
-from evals.models import Attempt, Eval
+from evals.models import Attempt, Eval, Origin
 from replaylog.core.records import Run
 from replaylog.core.text import storable
 
@@ -19,7 +19,7 @@ SAMPLED_ROWS = 10
 LONGEST_NAME = 300
 
 
-def eval_for(run: Run, file_name: str, time: datetime) -> Eval:
+def eval_for(run: Run, origin: Origin, file_name: str, time: datetime) -> Eval:
     """Return the stored eval that this run is, or a new one that does not show yet."""
     sample = [attempts.draft(row, time) for row in islice(run.rows(), SAMPLED_ROWS)]
     name = storable(run.id)[:LONGEST_NAME]
@@ -28,6 +28,12 @@ def eval_for(run: Run, file_name: str, time: datetime) -> Eval:
         collides = run.started_at not in (None, stored.started_at) and not any(one.row_id for one in sample)
         if not collides:
             return stored
+    if (
+        run.rolling
+        and origin.stamp
+        and (same := Eval.objects.filter(origins__path=origin.path, format=run.format).first())
+    ):
+        return same
     if twin := _twin(run, sample, time, unnamed_only=bool(name) and not stored):
         return twin
     if not name:
@@ -55,6 +61,8 @@ def _twin(run: Run, sample: list[attempts.Draft], time: datetime, unnamed_only: 
             return Eval.objects.get(pk=eval_id)
         if not (row_id and row_ids):
             candidates.add(eval_id)
+    if run.rolling and candidates and sample[0].key:
+        return Eval.objects.get(pk=min(candidates))
     ours = {attempts.draft(row, time).digest for row in run.rows()} if candidates else set()
     for eval_id in sorted(candidates):
         theirs = set(Attempt.objects.filter(result__eval=eval_id, retry_cell=None).values_list("digest", flat=True))

@@ -9,11 +9,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import count
 from pathlib import Path
+from stat import S_ISREG
 from typing import TypeVar
 
 from django.db import transaction
+from django.db.models import Max
 from django.utils import timezone
 from msgspec import structs
 
@@ -23,10 +26,11 @@ from conversations.models import Blob
 from evals import attempts, identity
 from evals.models import Attempt, Eval, Origin, Result
 from replaylog.core import limits, readers
-from replaylog.core.records import Column, Notice, Run
+from replaylog.core.records import Column, Notice, Row, Run
 from replaylog.core.text import counted, storable
 
 BATCH_ROWS, BATCH_BYTES = 500, 12 * limits.MB
+SLOW_TEST, NEXT_LINE = timedelta(minutes=10), timedelta(seconds=30)
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -48,46 +52,51 @@ class Report:
         return f"{self.name}: imported {counted(self.added, 'conversation')} into {which}."
 
 
-def import_path(path: Path, *, name: str | None = None, progress: Progress | None = None) -> Report:
+def import_path(
+    path: Path, *, name: str | None = None, format: str | None = None, progress: Progress | None = None
+) -> Report:
     """Import one file. An upload has a `name`, and its path is not remembered."""
     report = Report(name or str(path))
-    place, stamp = (name, "") if name else (str(path.resolve()), _stamp(path))
+    place, stamp = (name, "") if name else (str(path.resolve()), stamp_of(path))
     with exclusive("import"):
         clear_unfinished()
         origins = Origin.objects.filter(path=place).exclude(stamp="").select_related("eval").defer("header")
         seen = {origin.stamp: origin.eval for origin in origins}
-        if stamp in seen:
+        if stamp in seen and not format:
             report.evals.append(seen[stamp])
             return report
         try:
-            with readers.read(path, name) as runs:
+            with readers.read(path, name, *[format] * bool(format)) as runs:
                 for run in runs:
                     origin = Origin(
                         path=place, stamp=storable(f"{run.id}:{run.stamp}") if run.stamp and stamp else stamp
                     )
-                    report.evals.append(seen.get(origin.stamp) or store_run(run, origin, report, progress))
+                    unchanged = not format and seen.get(origin.stamp)
+                    report.evals.append(unchanged or store_run(run, origin, report, progress))
         except BaseException:
             clear_unfinished()
             raise
     return report
 
 
-def _stamp(path: Path) -> str:
-    if not path.is_file():
+def stamp_of(path: Path) -> str:
+    """Return what changes whenever a file does, or nothing if it is not a plain file."""
+    try:
+        stat = path.stat()
+    except OSError:
         return ""
-    stat = path.stat()
-    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}" if S_ISREG(stat.st_mode) else ""
 
 
 def store_run(run: Run, origin: Origin, report: Report, progress: Progress | None = None) -> Eval:
     """Add what is new in a run to its eval. The caller holds the import lock."""
     time = run.written_at or run.started_at or timezone.now()
-    eval = identity.eval_for(run, Path(report.name).name, time)
+    eval = identity.eval_for(run, origin, Path(report.name).name, time)
     results = {(test, prompt): pk for pk, test, prompt in eval.results.values_list("pk", "test", "prompt")}
     columns = dict(enumerate(run.columns))
     written: list[int] = []
     unreadable = []
-    for batch, read in _ahead(_new_rows(run, _known(eval), time)):
+    for batch, read in _ahead(_new_rows(_placed(run.rows(), eval), _known(eval), time)):
         with transaction.atomic():
             written += attempts.write(eval, batch, results)
         for draft in batch:
@@ -114,8 +123,8 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
     report.added += len(written)
     report.warnings += [f"{report.name}: {warning}" for warning in run.warnings]
     if unreadable:
-        count = counted(len(unreadable), "damaged record")
-        report.warnings.append(f"{report.name}: kept {count}, marked as unreadable. {' '.join(unreadable[:3])}")
+        damaged = counted(len(unreadable), "damaged record")
+        report.warnings.append(f"{report.name}: kept {damaged}, marked as unreadable. {' '.join(unreadable[:3])}")
     return eval
 
 
@@ -139,10 +148,13 @@ def _describe(eval: Eval, run: Run, columns: dict[int, Column], changed: bool) -
     eval.columns = {str(index): structs.asdict(column) for index, column in sorted(columns.items())} | eval.columns
     # An older, partial copy of a finished run does not make it unfinished again.
     eval.unfinished = run.unfinished and (eval.unfinished or changed or not eval.imported_at)
+    # JSON Lines never say that they are complete, but a file that has grown is probably being written.
+    patience = SLOW_TEST if eval.unfinished else NEXT_LINE if changed and eval.imported_at and not run.id else None
+    last_row = Attempt.objects.filter(result__eval=eval, retry_cell=None)
+    eval.running_until = patience and (last_row.aggregate(at=Max("ran_at"))["at"] or eval.started_at) + patience
     eval.imported_at = eval.imported_at or timezone.now()
-    eval.save(
-        update_fields=["name", "named_by_source", "started_at", "description", "columns", "unfinished", "imported_at"]
-    )
+    described = ["name", "named_by_source", "started_at", "description", "columns"]
+    eval.save(update_fields=[*described, "unfinished", "running_until", "imported_at"])
 
 
 Known = defaultdict[attempts.Cell, list[tuple[str, int]]]
@@ -156,11 +168,31 @@ def _known(eval: Eval) -> Known:
     return known
 
 
-def _new_rows(run: Run, known: Known, time: datetime) -> Iterator[tuple[list[attempts.Draft], int]]:
+def _placed(rows: Iterable[Row], eval: Eval) -> Iterable[Row]:
+    """Keep each record that has a key in the cell that it first had, wherever in its file it has moved to."""
+    stored = list(eval.results.values_list("key", "test"))
+    tests, taken = {key: test for key, test in stored if key}, {test for key, test in stored if key}
+    after_all = count(max(taken, default=0) + 1)
+
+    def place(row: Row) -> Row:
+        if row.key and (key := storable(row.key)) in tests:
+            row.test = tests[key]
+            return row
+        while row.test in taken and (row.key or row.transcript.notice is Notice.UNREADABLE):
+            row.test = next(after_all)
+        if row.key:
+            tests[key] = row.test
+            taken.add(row.test)
+        return row
+
+    return map(place, rows)
+
+
+def _new_rows(rows: Iterable[Row], known: Known, time: datetime) -> Iterator[tuple[list[attempts.Draft], int]]:
     """Give batches of the rows that equal no attempt of their cell: by row id where both have one, else by outcome."""
     batch: list[attempts.Draft] = []
     size = read = 0
-    for read, row in enumerate(run.rows(), 1):
+    for read, row in enumerate(rows, 1):
         stored, row_id = known[row.test, row.prompt], storable(row.row_id)
         if not (row_id and any(row_id == other for other, _ in stored)):
             draft = attempts.draft(row, time)

@@ -19,6 +19,7 @@ def eval_json(eval: Eval) -> Json:
         "format": eval.format,
         "started_at": eval.started_at.isoformat(),
         "unfinished": eval.unfinished,
+        "in_progress": eval.in_progress,
         "url": eval.get_absolute_url(),
     }
 

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from django.db import models
 from django.db.models import F, Q
+from django.utils import timezone
 
 from conversations.fields import ExactJSONField, PackedJSONField, PlainTextField
 from conversations.models import STATUS_CHOICES, Blob, Conversation, ConversationQuerySet
@@ -27,6 +28,7 @@ class Eval(models.Model):
     started_at = models.DateTimeField(db_index=True)
     imported_at = models.DateTimeField(null=True, help_text="Empty until its first import is complete.")
     unfinished = models.BooleanField(default=False)
+    running_until = models.DateTimeField(null=True, help_text="Without a new row by then, it counts as stopped.")
     columns = ExactJSONField(default=dict, help_text="Each column's provider and prompt, by its index.")
     summary = ExactJSONField(default=dict, help_text="Counted from the results whenever they change.")
     runner = ExactJSONField(null=True, help_text="What retries its tests. Only the operator's commands set it.")
@@ -42,6 +44,14 @@ class Eval(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"/evals/{quote(self.name, safe=':')}/"
+
+    @property
+    def in_progress(self) -> bool:
+        return self.running_until is not None and timezone.now() < self.running_until
+
+    @property
+    def incompleteness(self) -> str:
+        return "in progress" if self.in_progress else "unfinished" if self.unfinished else ""
 
     def conversations(self) -> ConversationQuerySet:
         """The conversation of each result's latest attempt."""
@@ -103,6 +113,7 @@ class Result(Outcome):
     conversation = models.OneToOneField(Conversation, models.DO_NOTHING, null=True, help_text="Its latest attempt's.")
     first_status = models.CharField(max_length=10, choices=STATUS_CHOICES)
     attempt_count = models.PositiveIntegerField("attempts", default=0)
+    key = PlainTextField(blank=True, help_text="The source's own name for it, in formats that have no test numbers.")
     case = PlainTextField(blank=True, help_text="Equal for repeated trials of one test.")
     description = PlainTextField(blank=True)
 

@@ -10,8 +10,8 @@ from django.core.files.storage import FileSystemStorage
 from evals.importing import Report, import_path
 
 
-def import_upload(file: "File[Any]") -> Report:
+def import_upload(file: "File[Any]", format: str | None = None) -> Report:
     # The file still holds its secrets. Its folder goes afterwards, with whatever SQLite left beside it.
     with TemporaryDirectory(prefix="replaylog-upload-") as folder:
         saved = FileSystemStorage(folder).save("upload", file)
-        return import_path(Path(folder, saved), name=file.name)
+        return import_path(Path(folder, saved), name=file.name, format=format)

@@ -29,6 +29,10 @@ class Migration(migrations.Migration):
                 ("imported_at", models.DateTimeField(help_text="Empty until its first import is complete.", null=True)),
                 ("unfinished", models.BooleanField(default=False)),
                 (
+                    "running_until",
+                    models.DateTimeField(help_text="Without a new row by then, it counts as stopped.", null=True),
+                ),
+                (
                     "columns",
                     conversations.fields.ExactJSONField(
                         default=dict, help_text="Each column's provider and prompt, by its index."
@@ -104,6 +108,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("attempt_count", models.PositiveIntegerField(default=0, verbose_name="attempts")),
+                (
+                    "key",
+                    conversations.fields.PlainTextField(
+                        blank=True, help_text="The source's own name for it, in formats that have no test numbers."
+                    ),
+                ),
                 (
                     "case",
                     conversations.fields.PlainTextField(blank=True, help_text="Equal for repeated trials of one test."),

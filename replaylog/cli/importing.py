@@ -2,6 +2,7 @@ import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,8 +10,14 @@ from replaylog.cli import options, output
 from replaylog.cli.retrying import runner_options
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.exactjson import Json
+from replaylog.core.readers.names import FORMATS
 from replaylog.core.redaction import mask_text
 from replaylog.core.text import counted
+
+if TYPE_CHECKING:
+    from evals.importing import Report
+
+format_option = click.option("--format", type=click.Choice(FORMATS), help="Default: recognised from the content.")
 
 STORES = ("redis://", "rediss://", "mongodb://", "mongodb+srv://")
 
@@ -18,9 +25,10 @@ STORES = ("redis://", "rediss://", "mongodb://", "mongodb+srv://")
 @click.command("import")
 @click.argument("sources", metavar="[PATH|URL]...", nargs=-1)
 @options.as_json
+@format_option
 @runner_options
 @options.with_database
-def import_(sources: tuple[str, ...], runner: Json, as_json: bool) -> None:
+def import_(sources: tuple[str, ...], format: str | None, runner: Json, as_json: bool) -> None:
     """Import logs, or an agent's redis:// or mongodb:// store. With no path, your own promptfoo database."""
     from evals.listing import eval_json
     from evals.models import Eval
@@ -37,37 +45,44 @@ def import_(sources: tuple[str, ...], runner: Json, as_json: bool) -> None:
         if not default_path().exists():
             raise ReplaylogError(f"There is no promptfoo database at {default_path()}. Name a file to import.")
         paths = [default_path()]
-    imported, failed = import_all(paths, runner)
+    imported, failed = import_all(paths, format, runner)
     if as_json:
         output.print_json(map(eval_json, Eval.objects.filter(pk__among=imported)))
     sys.exit(1 if failed else 0)
 
 
-def import_all(paths: Sequence[Path], runner: Json) -> tuple[list[int], bool]:
+def import_all(paths: Sequence[Path], format: str | None, runner: Json) -> tuple[list[int], bool]:
     """Import what can be read, and say what cannot. Return the evals' ids and whether any path failed."""
+    from evals.following import files_in
     from evals.importing import import_path
-    from evals.retrying.runners import offer
 
     gc.freeze()  # An import makes millions of objects, and each collection would walk all of Django again.
     sys.setswitchinterval(0.0002)  # The writer needs the interpreter only briefly, but often.
     imported, failed = [], False
     for path in paths:
-        files = sorted(one for one in path.rglob("*") if one.is_file()) if path.is_dir() else [path]
-        found = False
-        for file in files:
+        read = skipped = 0
+        for file in files_in(path):
             try:
                 with output.progress_bar(file.name) as progress:
-                    report = import_path(file, progress=progress)
+                    report = import_path(file, format=format, progress=progress)
             except ReplaylogError as error:
                 output.note(f"{'Skipped.' if path.is_dir() else 'Error:'} {error}")
+                skipped += 1
                 continue
-            found = True
+            read += 1
             imported += [eval.pk for eval in report.evals]
-            output.note(report.summary)
-            offer(report.evals, runner)
-            for warning in report.warnings:
-                output.warn(warning)
-        if path.is_dir() and not found:
-            output.note(f"Error: {path} holds no log of a known format.")
-        failed |= not found
+            announce(report, runner)
+        if path.is_dir():
+            output.note(f"{path}: {counted(read, 'file')} read, {skipped:,} skipped.")
+        failed |= not read
     return imported, failed
+
+
+def announce(report: "Report", runner: Json) -> None:
+    """Say what an import did, and give its evals the runner that the operator named."""
+    from evals.retrying.runners import offer
+
+    offer(report.evals, runner)
+    output.note(report.summary)
+    for warning in report.warnings:
+        output.warn(warning)

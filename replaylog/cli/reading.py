@@ -33,7 +33,7 @@ def evals(as_json: bool) -> None:
             f"{eval.started_at:%Y-%m-%d %H:%M}",
             *eval.summary["latest"].values(),
             f"{eval.summary['first']['pass']}/{eval.summary['total']}",
-            one_line(eval.description, 60) + " (unfinished)" * eval.unfinished,
+            one_line(eval.description, 60) + (eval.incompleteness and f" ({eval.incompleteness})"),
         ]
         for eval in found
     ]

@@ -8,8 +8,9 @@ from pathlib import Path
 import click
 
 from replaylog.cli import options, output
-from replaylog.cli.importing import import_all
+from replaylog.cli.importing import announce, format_option, import_all
 from replaylog.cli.retrying import runner_options
+from replaylog.core.errors import ReplaylogError
 from replaylog.core.exactjson import Json
 from replaylog.startup import start
 
@@ -28,16 +29,27 @@ def _server_options(command: options.Command) -> options.Command:
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @_server_options
+@format_option
 @runner_options
 @options.with_database
-def serve(paths: tuple[Path, ...], runner: Json, host: str, port: int | None, no_browser: bool) -> None:
-    """Import logs and serve the site. With no path, your own promptfoo database."""
+def serve(
+    paths: tuple[Path, ...], format: str | None, runner: Json, host: str, port: int | None, no_browser: bool
+) -> None:
+    """Serve the site, and import logs now and whenever they change. With no path, your own promptfoo database."""
+    from evals.following import Follower
     from replaylog.core.readers.promptfoo_db import default_path
 
-    if paths and import_all(paths, runner)[1]:
-        sys.exit(1)
-    if not paths and default_path().exists():
-        import_all([default_path()], runner)
+    if missing := [path for path in paths if not path.exists()]:
+        raise ReplaylogError(f"There is no file or folder {missing[0]}.")
+    paths = paths or (default_path(),)
+    follower = Follower(
+        paths,
+        format,
+        on_import=lambda report: announce(report, runner) if report.added else None,
+        on_error=lambda error: output.note(f"Skipped. {error}"),
+    )
+    import_all([path for path in paths if path.exists()], format, runner)
+    threading.Thread(target=follower.run, name="follower", daemon=True).start()
     _serve(host, port, no_browser)
 
 

@@ -34,6 +34,7 @@ class Notice(StrEnum):
 
     NONE = ""
     LOST = "lost"
+    PARTIAL = "partial"
     PROBES = "probes"
     UNREADABLE = "unreadable"
 
@@ -42,6 +43,7 @@ class Notice(StrEnum):
         return {
             Notice.NONE: "",
             Notice.LOST: "The source kept no transcript of this conversation.",
+            Notice.PARTIAL: "Earlier turns are on the model vendor's server, and not in this log.",
             Notice.PROBES: "These are independent red-team probes, not a dialogue: the target saw each one alone.",
             Notice.UNREADABLE: "This record is damaged and could not be read. It is kept as it was found.",
         }[self]
@@ -81,6 +83,8 @@ class Row(Struct, kw_only=True):
     test: int
     prompt: int = 0
     column: Column = Column()
+    key: str = ""
+    """The source's own name for the cell, where `test` is only its place in the file, which may change."""
     row_id: str = ""
     ran_at: datetime | None = None
     description: str = ""
@@ -114,6 +118,8 @@ class Run(Struct, kw_only=True):
     written_at: datetime | None = None
     """When the source was written, which dates the rows that have no time of their own."""
     unfinished: bool = False
+    rolling: bool = False
+    """Its records are conversations that go on, so its file is the same eval however it changes."""
     columns: list[Column] = []
     header: Callable[[], Json] = dict
     """All that the source has beside its rows."""
