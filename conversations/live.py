@@ -11,6 +11,7 @@ from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from enum import Enum
 from typing import Any
+from urllib.parse import quote
 
 from django.db import IntegrityError, connection, transaction
 from django.db.models import BinaryField
@@ -54,6 +55,8 @@ class Save(Struct):
 
 def ref_of(name: str, store: str = "") -> str:
     """An agent's id is its reference, unless it could be taken for another kind's: all those have a colon."""
+    if "\0" in name:  # A column would hold another character in its place, and so another conversation's id.
+        return f"{store or 'agent'}-quoted:{quote(name)}"
     return f"{store or 'agent'}:{name}" if store or ":" in name else name
 
 
@@ -102,7 +105,8 @@ def put(save: Save, etags: Sequence[str] = ()) -> Conversation:
         Conversation.objects.filter(pk=conversation.pk).update(state=State.SUPERSEDED)
         successor = _new(save)
         successor.parent, successor.provider_metadata = conversation, conversation.provider_metadata
-        successor.agent, successor.user = conversation.agent, conversation.user
+        if not save.store:  # There, an id that has expired may since have become someone else's.
+            successor.agent, successor.user = conversation.agent, conversation.user
         conversation.deliveries.update(conversation=successor)
         if not save.times:  # A message whose form was only rewritten keeps its time.
             pairs = zip(stored, save.messages, strict=False)

@@ -60,7 +60,7 @@ def running_mongo(folder):
 
 def running_replaylog(folder):
     """The server also has a `token`, and `run` for commands on its data folder."""
-    environment = os.environ | {"REPLAYLOG_HOME": str(folder / "home")}
+    environment = os.environ | {"REPLAYLOG_HOME": str(folder / "home"), "PROMPTFOO_CONFIG_DIR": str(folder)}
     for name in ("DJANGO_SETTINGS_MODULE", "REPLAYLOG_DATABASE_URL"):
         environment.pop(name, None)
     program = [sys.executable, "-m", "replaylog"]

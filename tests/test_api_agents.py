@@ -9,6 +9,7 @@ import pytest
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from conversations.models import Conversation, Message
 from conversations.search import search
@@ -226,3 +227,45 @@ def test_the_documented_flink_hooks_save_a_rewritten_history(live_server, admin_
     environment = {"REPLAYLOG_URL": live_server.url, "REPLAYLOG_TOKEN": Token.objects.issue(admin_user)}
     subprocess.run([require("node"), tmp_path / "hooks.mjs"], env=environment, check=True)
     assert stored(api, "a/b") == [user("Hi")]
+
+
+@pytest.mark.parametrize(
+    ("more", "detail"),
+    [
+        ({"provider_metadata": 1}, "provider_metadata: there is no such field."),
+        ({"user": "u\0"}, "user: it cannot hold a NUL character."),
+        ({"time": "2026-05-04T10:00:00"}, "time: Input should have timezone info."),
+    ],
+)
+def test_a_field_that_would_be_dropped_or_altered_is_refused(api, more, detail):
+    answer = append(api, user("Hi"), **more)
+    assert (answer.status_code, answer.json()) == (422, {"detail": detail})
+    assert not Conversation.objects.exists()
+
+
+def test_a_save_takes_back_what_a_load_gave(api):
+    append(api, user("Hi"), user="u-7")
+    loaded = api("GET", "/conversations/c-1").json()
+    loaded["messages"].append(assistant("Hello"))
+    assert api("PUT", "/conversations/c-1", loaded).json()["turns"] == 2
+
+
+def test_an_id_with_nul_is_not_its_lookalike(api):
+    ids = ["a\0", "a␀", "a%00", "agent-quoted:a%00"]
+    for id in ids:
+        append(api, user(id), id=id)
+    assert [stored(api, id) for id in ids] == [[user(id)] for id in ids]
+
+
+def test_an_append_keeps_its_own_time_unless_that_is_yet_to_come(api):
+    for time in ("2020-05-04T12:00:00+02:00", "9999-12-31T23:00:00-05:00", "0001-01-01T00:00:00+05:00"):
+        append(api, user("Hi"), time=time)
+    late, ahead, ancient = Message.objects.order_by("turn").values_list("time", flat=True)
+    assert late.isoformat() == "2020-05-04T10:00:00+00:00"
+    assert ancient < late < ahead <= timezone.now()
+
+
+def test_a_request_that_cannot_be_parsed_says_why_in_json(api):
+    assert "line 1 column 2" in api("PUT", "/conversations/c-1", "{").json()["detail"]
+    assert "parameters" in api("GET", "/conversations/c-1?" + "key=a&" * 20_000).json()["detail"]
+    assert "boundary" in api("POST", "/imports", "x", Content_Type="multipart/form-data").json()["detail"]

@@ -1,8 +1,8 @@
 """A conversation's page, and the further turns that it loads as one scrolls."""
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.views.decorators.http import require_safe
-from django_htmx.http import HttpResponseClientRefresh
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from conversations.models import Conversation
 from conversations.pages import page, wants_fragment
@@ -45,12 +45,17 @@ def follow(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         place = Place(_find(pk), request.GET)
         seen = place.number("after") or 0
+    except NotFoundError:
+        return HttpResponseClientRefresh()  # It has been deleted. The page then says so, and stops asking.
     except ReplaylogError as error:
         return _refusal(request, error)
-    if not place.conversation.is_live:
-        return HttpResponseClientRefresh()
+    if successor := place.conversation.successor:  # An agent that rewrites its history may do so at every save.
+        moved = Place(successor, QueryDict())
+        return HttpResponseClientRedirect(moved.url(turn=successor.turns or None, raw=1 if place.raw else None))
     if not (turns := place.after(seen)):
         return HttpResponse(status=204)
+    if not seen:  # The page says that there are no messages.
+        return HttpResponseClientRefresh()
     new = Window(place, turns)
     if (first := new.first_call_answered) < turns.start:  # A result joins its call, whose row is then sent again.
         new = Window(place, range(first, turns.stop))

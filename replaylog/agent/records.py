@@ -91,10 +91,11 @@ class Addition:
     def body(self) -> Json:
         """As the HTTP API takes it."""
         optional = {"providerMetadata": self.provider_metadata, "agent": self.agent, "user": self.user}
-        return {"messages": self.messages} | {name: value for name, value in optional.items() if value is not None}
+        given = {name: value for name, value in optional.items() if value is not None}
+        return {"messages": self.messages, "time": self.time.isoformat()} | given
 
     def encode(self) -> bytes:
-        return exactjson.dumps(self.body() | {"key": self.key, "time": self.time.isoformat()})
+        return exactjson.dumps(self.body() | {"key": self.key})
 
     @classmethod
     def decode(cls, data: bytes) -> "Addition":

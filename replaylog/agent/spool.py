@@ -105,7 +105,7 @@ class Spool:
     def _set_aside(self, conversation_id: str, addition: Addition, error: RejectedError) -> None:
         self._prepare()
         path = self.folder / f"rejected-{_digest(conversation_id + addition.key)}.json"
-        record = {"conversation": conversation_id, "error": str(error), "time": addition.time.isoformat()}
+        record = {"conversation": conversation_id, "error": str(error)}
         with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(exactjson.dumps(record | addition.body()))
             file.flush()

@@ -1,14 +1,16 @@
 """Live agents' conversations, by the agent's own id."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 from django.utils.http import parse_etags
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 from ninja.params.functions import Header
-from pydantic import AfterValidator, WithJsonSchema
+from pydantic import AfterValidator, AwareDatetime, WithJsonSchema
 
 from conversations import live
 from conversations.models import Conversation
@@ -17,7 +19,13 @@ from replaylog.core import exactjson, limits
 
 router = Router(tags=["agents"])
 
-LONGEST_ID = 256
+EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def _exact(name: str) -> str:
+    if "\0" in name:  # It would be stored as another character, and so as another user.
+        raise ValueError("it cannot hold a NUL character")
+    return name
 
 
 def _shallow(value: Any) -> Any:
@@ -42,21 +50,38 @@ Message = Annotated[
 ]
 
 
+Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
+
+
 class Save(Schema):
+    model_config = {"extra": "forbid"}  # A misspelt providerMetadata must not be dropped in silence.
+
     messages: list[Message] = Field(description="In OpenAI chat, Anthropic or Flink storage shape.")
     providerMetadata: Annotated[Any, AfterValidator(_shallow)] = Field(None, description="Left out, it is unchanged.")
-    agent: str | None = Field(None, max_length=LONGEST_ID)
-    user: str | None = Field(None, max_length=LONGEST_ID)
+    agent: Name | None = None
+    user: Annotated[Name, AfterValidator(_exact)] | None = None
 
     def of(self, conversation_id: str) -> live.Save:
-        if len(conversation_id) > LONGEST_ID:
-            raise HttpError(422, f"id: it can have up to {LONGEST_ID} characters.")
+        if len(conversation_id) > limits.NAME_CHARACTERS:
+            raise HttpError(422, f"id: it can have up to {limits.NAME_CHARACTERS} characters.")
         metadata = self.providerMetadata if "providerMetadata" in self.model_fields_set else live.Absent.ABSENT
         return live.Save(conversation_id, self.messages, metadata, self.agent or "", self.user or "")
 
 
+class Addition(Save):
+    time: AwareDatetime | None = Field(None, description="When the messages were said. Default: now.")
+
+    def of(self, conversation_id: str) -> live.Save:
+        save = super().of(conversation_id)
+        if self.time:  # A clock that runs ahead would pin the conversation to the top of the list.
+            save.times = [min(max(self.time, EPOCH), timezone.now())] * len(self.messages)
+        return save
+
+
 class History(Save):
-    delivered: list[str] = Field(description="Those of the idempotency keys asked about that are stored.")
+    """What a load gives. A save takes it back as it is."""
+
+    delivered: list[str] = Field([], description="Those of the idempotency keys asked about that are stored.")
 
 
 class Saved(Schema):
@@ -66,7 +91,10 @@ class Saved(Schema):
 
 @router.post("/conversations/{path:id}/messages", response=Saved)
 def append(
-    request: HttpRequest, id: str, body: Save, key: str = Header("", alias="Idempotency-Key", max_length=LONGEST_ID)
+    request: HttpRequest,
+    id: str,
+    body: Addition,
+    key: str = Header("", alias="Idempotency-Key", max_length=limits.NAME_CHARACTERS),
 ) -> HttpResponse:
     """Add messages in one piece, and create the conversation if it is new."""
     return _saved(live.append(body.of(id), key))
@@ -93,7 +121,7 @@ def load(request: HttpRequest, id: str, key: Query[list[str]] = []) -> HttpRespo
 
 
 @router.put("/conversations/{path:id}", response=Saved)
-def save(request: HttpRequest, id: str, body: Save, if_match: str = Header("", alias="If-Match")) -> HttpResponse:
+def save(request: HttpRequest, id: str, body: History, if_match: str = Header("", alias="If-Match")) -> HttpResponse:
     """Save a whole history. One that does not extend the stored history is a 409, unless it carries the ETag."""
     etags = [tag.removeprefix("W/") for tag in parse_etags(if_match)]  # A proxy that compresses makes it weak.
     return _saved(live.put(body.of(id), etags))
@@ -106,7 +134,7 @@ def load_awkward(request: HttpRequest, id: str, key: Query[list[str]] = []) -> H
 
 
 @router.put("/conversations/{path:id}/messages", include_in_schema=False)
-def save_awkward(request: HttpRequest, id: str, body: Save, tag: str = Header("", alias="If-Match")) -> HttpResponse:
+def save_awkward(request: HttpRequest, id: str, body: History, tag: str = Header("", alias="If-Match")) -> HttpResponse:
     return save(request, f"{id}/messages", body, tag)
 
 

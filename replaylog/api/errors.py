@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.core.exceptions import RequestDataTooBig
+from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http.multipartparser import MultiPartParserError
 from django.views.decorators.csrf import csrf_exempt
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
@@ -13,7 +14,7 @@ from conversations.live import ConflictError
 from replaylog.core import limits
 from replaylog.core.errors import NotFoundError, ReplaylogError
 
-EXPECTED = (ReplaylogError, HttpError, ValidationError, Http404, RequestDataTooBig)
+EXPECTED = (ReplaylogError, HttpError, ValidationError, Http404, SuspiciousOperation, MultiPartParserError)
 FIELDS_NAMED = 10
 
 
@@ -27,10 +28,12 @@ def answer(request: HttpRequest, error: Any) -> HttpResponse:
             response = refusal(401, "Send a valid token as `Authorization: Bearer TOKEN`. `replaylog token` makes one.")
             response["WWW-Authenticate"] = "Bearer"
             return response
+        case HttpError(__cause__=ValueError() as cause):  # Ninja's parser failed.
+            return refusal(400, f"The body is not JSON: {cause}.")
         case HttpError():
             return refusal(error.status_code, str(error))
         case ValidationError():
-            return refusal(422, " ".join(f"{_field(one['loc'])}: {one['msg']}." for one in error.errors[:FIELDS_NAMED]))
+            return refusal(422, " ".join(map(_problem, error.errors[:FIELDS_NAMED])))
         case RequestDataTooBig():
             return refusal(413, f"The body is larger than {limits.REQUEST_BYTES // limits.MB} MB.")
         case ConflictError():
@@ -61,6 +64,11 @@ def json_errors(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse
         return response
 
     return covered
+
+
+def _problem(error: dict[str, Any]) -> str:
+    cause = "there is no such field" if error["type"] == "extra_forbidden" else error["msg"]
+    return f"{_field(error['loc'])}: {cause.removeprefix('Value error, ')}."
 
 
 def _field(location: tuple[str | int, ...]) -> str:

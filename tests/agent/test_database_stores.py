@@ -21,7 +21,7 @@ def test_every_conversation_is_listed_with_its_times(server):
         for conversation_id, addition in [("a/b", first), ("a/b", second), ("退款", second)]:
             store.append(conversation_id, addition)
         times = [first.time, first.time, second.time]
-        assert list(store.conversations()) == [
+        assert list(map(store.load, store.ids())) == [
             Stored([user("a"), assistant("A"), user("b")], {"n": 1}, "Support", "u", id="a/b", times=times),
             Stored([user("b")], id="退款", times=[second.time]),
         ]

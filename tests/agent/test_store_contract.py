@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from replaylog.agent import Addition, ConversationAgent, RejectedError, Reply, WrongUserError
+from replaylog.core import limits
 from tests.agent.doubles import Echo, assistant, texts, user
 
 RESULTS = ["123", 123, '{"a": 1}', {"a": 1}, "", None]
@@ -146,3 +147,12 @@ def test_a_run_can_be_larger_than_a_mongo_document(store, name):
         store.append(name, one)
     same = texts(store.load(name)) == [[image], "Seen"]  # Not in the assert, which would print it all.
     assert same
+
+
+def test_metadata_that_is_nested_too_deeply_is_rejected(store, name):
+    metadata = []
+    for _ in range(limits.NESTING + 1):
+        metadata = [metadata]
+    with pytest.raises(RejectedError, match="nested"):
+        store.append(name, Addition([user("Hi")], metadata))
+    assert store.load(name) is None

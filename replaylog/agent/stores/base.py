@@ -6,7 +6,7 @@ from typing import Self
 from replaylog.agent.errors import RejectedError
 from replaylog.agent.records import Addition, History, Stored
 from replaylog.agent.values import check_messages, check_name
-from replaylog.core import limits
+from replaylog.core import exactjson, limits
 from replaylog.core.errors import ReplaylogError
 
 TIMEOUT = 10.0
@@ -43,6 +43,8 @@ def checked(conversation_id: str, addition: Addition) -> bytes:
     """Return the addition encoded, if a replaylog server would take it. So every store takes the same."""
     check_name("conversation_id", conversation_id)
     check_messages(addition.messages)
+    if exactjson.too_deep(addition.provider_metadata):
+        raise RejectedError(f"provider_metadata is nested more than {limits.NESTING} levels deep.")
     for what, name in (("agent", addition.agent), ("user", addition.user)):
         if name is not None:
             check_name(what, name)

@@ -87,11 +87,10 @@ class MongoStore(Store):
             else:
                 return True
 
-    def conversations(self) -> Iterator[Stored]:
+    def ids(self) -> list[str]:
         with self._plain_errors():
             groups = self._documents.aggregate([{"$group": {"_id": "$conversation"}}], allowDiskUse=True)
-            ids = sorted(group["_id"] for group in groups)
-        yield from filter(None, map(self.load, ids))
+            return sorted(group["_id"] for group in groups)
 
     def ping(self) -> None:
         with self._plain_errors():

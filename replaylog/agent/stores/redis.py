@@ -63,12 +63,10 @@ class RedisStore(Store):
             if not self._append([PREFIX + conversation_id], arguments):
                 raise WrongUserError.of(conversation_id)
 
-    def conversations(self) -> Iterator[Stored]:
+    def ids(self) -> list[str]:
         with self._plain_errors():
             names = set(self._client.scan_iter(f"{PREFIX}*", count=1000, _type="hash"))  # A scan may repeat a name.
-        for name in sorted(names):
-            if stored := self.load(name.decode().removeprefix(PREFIX)):
-                yield stored
+        return sorted(name.decode().removeprefix(PREFIX) for name in names)
 
     def ping(self) -> None:
         with self._plain_errors():
