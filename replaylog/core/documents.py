@@ -8,6 +8,7 @@ import json
 import re
 import threading
 from array import array
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from typing import IO, Any, TypeGuard
 
@@ -18,6 +19,7 @@ from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import loads
 
 WINDOW = 2 * limits.MB
+SAMPLE = 100
 TOO_LARGE = f"is larger than the limit of {limits.RECORD_BYTES // limits.MB} MB for one record"
 
 _skip = msgspec.json.Decoder(msgspec.Raw).decode
@@ -80,6 +82,13 @@ def whole(value: Any) -> Any:
             raise UnreadableError(f"it {TOO_LARGE}")
         return list(value)
     return value
+
+
+def first(records: Sequence[Any]) -> Sequence[Any]:
+    """Return as many of the first records as are cheap to look at."""
+    if records and isinstance(records, Items):
+        return records[: max(5, bisect(records.ends, records.starts[0] + WINDOW, hi=min(SAMPLE, len(records))))]
+    return records[:SAMPLE]
 
 
 def position(records: Sequence[Any], index: int) -> str:

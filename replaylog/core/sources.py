@@ -19,6 +19,8 @@ from replaylog.core.errors import UnreadableError
 class Source:
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self.path, self._stack = path, stack
+        self.named = False
+        """Whether the user named its format."""
         self.file: IO[bytes] = stack.enter_context(path.open("rb"))
         self.modified_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
         if not self.file.seekable():
@@ -52,8 +54,13 @@ class Source:
     @cached_property
     def sample(self) -> list[Any]:
         """The first few records that are JSON, which show the format."""
-        first = self.document[:5] if documents.is_array(self.document) else [self.document]
+        first = documents.first(self.document) if documents.is_array(self.document) else [self.document]
         return [record for record in first if not isinstance(record, documents.Damaged)]
+
+    @property
+    def evidence(self) -> Sequence[Any]:
+        """The records among which a reader looks for one of its own: all of them, if the user named it."""
+        return self.document if self.named and documents.is_array(self.document) else self.sample
 
     @property
     def cut_line(self) -> int | None:

@@ -1,14 +1,22 @@
-"""One reader per format. A reader is a module with `recognises(source)` and `read(source)`."""
+"""One reader per format. A reader is a module with `recognises(source)` and `read(source)`, and a line in `names`.
+
+Readers are imported only when a file is read, so that a command can list the formats at no cost.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
-from replaylog.core.errors import UnreadableError
-from replaylog.core.readers import promptfoo, promptfoo_db
-from replaylog.core.records import Run
-from replaylog.core.sources import Source, opened
+from replaylog.core.errors import ReplaylogError, UnreadableError
+from replaylog.core.readers.names import FORMATS, MODULES
+
+if TYPE_CHECKING:
+    from replaylog.core.records import Run
+    from replaylog.core.sources import Source
 
 
 class Reader(Protocol):
@@ -17,30 +25,38 @@ class Reader(Protocol):
     def read(self, source: Source) -> Iterator[Run]: ...
 
 
-# The first to recognise a file reads it. Those of binary files come first, since the others load it as JSON.
-READERS: dict[str, Reader] = {
-    "promptfoo-db": promptfoo_db,
-    "promptfoo": promptfoo,
-}
-
-
 @contextmanager
-def read(path: Path, name: str | None = None) -> Iterator[Iterator[Run]]:
+def read(path: Path, name: str | None = None, format: str | None = None) -> Iterator[Iterator[Run]]:
     """Give a file's runs, whose rows can be read while the block lasts. Errors name the file."""
+    from replaylog.core.sources import opened
+
+    if format and format not in FORMATS:
+        raise ReplaylogError(f"There is no format {format!r}. The formats are {', '.join(FORMATS)}.")
     try:
         with opened(path) as source:
-            yield _reader(source).read(source)
+            yield _reader(_confirmed(source, format) if format else _recognised(source)).read(source)
     except UnreadableError as error:
         raise UnreadableError(f"Cannot read {name or path}: {str(error).rstrip('.')}.".replace("?.", "?")) from None
 
 
-def _reader(source: Source) -> Reader:
-    for reader in READERS.values():
-        if reader.recognises(source):
-            return reader
-    first = source.sample[0] if source.sample else None
-    if not isinstance(first, dict) or not first:
-        raise UnreadableError("it holds no records of a known format")
-    if "providers" in first or "targets" in first:
-        raise UnreadableError("it is a promptfoo config, not a run's results. Run it: promptfoo eval -o results.json")
-    raise UnreadableError(f"its JSON is of no known format. Its keys are {', '.join(map(repr, list(first)[:8]))}")
+def _reader(format: str) -> Reader:
+    return cast(Reader, import_module(f"{__name__}.{MODULES[format]}"))
+
+
+def _recognised(source: Source) -> str:
+    from replaylog.core.readers import lookalikes
+
+    for format in FORMATS:
+        if _reader(format).recognises(source):
+            return format
+    raise UnreadableError(lookalikes.refusal(source))
+
+
+def _confirmed(source: Source, format: str) -> str:
+    """A named reader looks through the whole file for a record of its own, but reads no file that has none."""
+    source.named = True
+    with suppress(UnreadableError):
+        if _reader(format).recognises(source):
+            return format
+    source.named = False
+    raise UnreadableError(f"its format is {_recognised(source)}, not {format}")
