@@ -225,13 +225,13 @@ def test_a_miss_names_the_nearest_test_and_the_field_but_no_secret():
     current = [case("far", apiKey="x"), case("new", description="login with key-12345", apiKey="key-12345", id=7)]
     (found,) = matches([case("old", apiKey=MASK, id=7)], current)
     assert found.verdict == "unmatched"
-    assert found.reason.endswith(f'The nearest is test 2 ("login with {MASK}"), which differs in vars.q.')
+    assert found.reason.endswith(f'The nearest is test 1 ("login with {MASK}"), which differs in vars.q.')
 
 
 def test_the_nearest_test_is_found_by_its_text_alone():
     current = [case(q) for q in ("Cancel my order", "Where is my parcel?", "Why?")]
     found = matches([case("Where is my parcel"), case("Where is my parcels")], current)
-    assert ["nearest is test 2," in each.reason for each in found] == [True, True]
+    assert ["nearest is test 1," in each.reason for each in found] == [True, True]
     assert matches([case()], [])[0].reason == "The suite has no tests."
 
 

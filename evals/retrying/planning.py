@@ -13,7 +13,6 @@ from replaylog.core.exactjson import Json
 from replaylog.core.matching.types import Cell, Match, Verdict
 from replaylog.core.records import Column
 from replaylog.core.runners import History
-from replaylog.core.text import counted
 
 
 @dataclass
@@ -42,10 +41,7 @@ class Plan:
         if self.matched or not self.matches:
             return ""
         first = self.matches[0]
-        return (
-            f"Nothing can run: none of {counted(len(self.matches), 'selected result')} matches a test of {self.runner}."
-            f" {self.ref(first)}: {first.reason}"
-        )
+        return f"Nothing can run: no selected result matches a test of {self.runner}. {self.ref(first)}: {first.reason}"
 
     def ref(self, match: Match) -> str:
         return f"{self.eval.name}:{match.cell.test}:{match.cell.prompt}"

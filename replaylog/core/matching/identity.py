@@ -58,12 +58,12 @@ class Test(Struct, eq=False):
 
     @property
     def name(self) -> str:
-        """Safe to show, although today's tests hold their secrets in clear."""
+        """Numbered from 0, as results are. Safe to show, although today's tests hold their secrets in clear."""
         if not (description := self.description):
-            return f"test {self.index + 1}"
+            return f"test {self.index}"
         variables = as_object(self.definition.get("vars")).items()
         secrets = secrets_in({key: value for key, value in variables if type(value) is dict or is_secret_name(key)})
-        return f'test {self.index + 1} ("{mask_text(description, secrets)[:80]}")'
+        return f'test {self.index} ("{mask_text(description, secrets)[:80]}")'
 
 
 def identify(

@@ -85,7 +85,7 @@ def _twins(group: Group, histories: Callable[[], dict[Test, int]]) -> dict[Test,
             field = next(differences, "its place")
             reason = f"Its test is gone. The nearest is its twin, {name}, which differs in {field}."
         elif len(free) > 1:
-            reason = f"It cannot be told from its twins: it could be {name}, or another of {len(free)} tests."
+            reason = f"It cannot be told from its twins: it could be any of {len(free)} tests, such as {name}."
         else:
             reason = f"It cannot be told from its twins: {name} could be this test or another."
         pairings[old] = Pairing(Verdict.AMBIGUOUS if free else Verdict.UNMATCHED, reason)
