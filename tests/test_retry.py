@@ -125,6 +125,11 @@ def test_a_broken_runner_shows_its_cause_and_changes_nothing(cli, load, command,
     wait_for(lambda: not any(map(running, hung_processes())))
 
 
+def test_a_long_node_stack_does_not_hide_the_cause(cli, load, command, ten):
+    crash = r"sys.exit('Error: bad YAML' + '\n    at load (/app/node_modules/yaml/index.js:12:9)' * 40)"
+    assert "Error: bad YAML" in cli("retry", load(ten).name, *command(crash)).stderr
+
+
 def test_a_missing_program_is_named(cli, load, ten):
     load(ten)
     assert "Cannot start no-such-harness" in cli("retry", "eval-1", "--command", "no-such-harness").stderr

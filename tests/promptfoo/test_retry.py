@@ -15,6 +15,7 @@ from evals.models import Eval
 from evals.retrying.planning import cells_of, history_of
 from replaylog.core.runners import RunnerError
 from replaylog.core.runners.promptfoo import PromptfooRunner
+from tests.logs import row
 from tests.promptfoo.conftest import KEY
 from tests.promptfoo.model import ATTACK, CUSTOMER, TICKET
 
@@ -243,6 +244,30 @@ def test_a_bad_config_shows_the_cause_and_changes_nothing(promptfoo, project, er
     assert "could not list the tests" in retried.output
     assert "gone/[REDACTED].json" in retried.output
     assert errored.results.get().attempt_count == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "agent"),
+    [
+        (".env", "", "throw new Error(refusal());"),
+        (
+            "keys.env",
+            "commandLineOptions: { envPath: keys.env }",
+            "module.exports = class { id = () => 'agent'; callApi = () => ({ error: refusal() }) };",
+        ),
+    ],
+)
+def test_a_key_from_an_env_file_is_masked(promptfoo, project, load, cli, file, options, agent):
+    (project / file).write_text('export SHOP_API_KEY="shop-key-4471" # For staging.')
+    (project / "agent.cjs").write_text(f"const refusal = () => `Refused ${{process.env.SHOP_API_KEY}}`; {agent}")
+    (project / "keyed.yaml").write_text(f"prompts: [Hi]\nproviders: [file://agent.cjs]\ntests: [vars: {{}}]\n{options}")
+    eval = load([row(status="error", vars={}, testCase={})])
+
+    cli("retry", eval.name, "-c", project / "keyed.yaml")
+
+    kept = eval.retries.get().error or eval.results.get().reason
+    assert "Refused [REDACTED]" in kept
+    assert "4471" not in kept
 
 
 def test_a_missing_program_is_named(project, errored, cli):

@@ -1,5 +1,6 @@
 """Any harness as a runner: a test as one JSON line in, and its outcome as one JSON line out."""
 
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -53,7 +54,7 @@ class CommandRunner:
         return [Match(cell, Verdict.MATCHED, "Sent to the command as it was stored.") for cell in selected]
 
     def run(self, history: History, matches: Sequence[Match], stop: Event) -> Iterator[tuple[int, Row | RunnerError]]:
-        trials, secrets = _trials(history.cells()), environment_secrets()
+        trials, secrets = _trials(history.cells()), environment_secrets(os.environ)
         with ThreadPoolExecutor(self.concurrency) as pool:
             keys = {
                 pool.submit(self._run_one, match.cell, trials[match.cell.key], history, secrets, stop): match.cell.key

@@ -1,10 +1,11 @@
 """Child processes that end with their run, even if we are killed."""
 
 import os
+import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Event
@@ -16,6 +17,8 @@ from replaylog.core.text import printable
 
 TAIL_BYTES, TAIL_LINES = 16_000, 25
 POLL_SECONDS = 0.02
+NODE_FRAME = re.compile(r"    at .*(node:|node_modules).*:\d+:\d+\)?")
+"""Node prints an error before its stack, so the frames of libraries would push the cause out of the tail."""
 
 
 class Child:
@@ -29,20 +32,22 @@ class Child:
             pass
         return self.process.poll()
 
-    def error(self, cause: str) -> RunnerError:
+    def error(self, cause: str, secrets: Collection[str] = ()) -> RunnerError:
         """Make an error of a cause and the end of the output. Call it when the child is done with."""
         lines = []
         for file in (self.stdout, self.stderr):
             start = file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
             # A line that was cut could hold part of a secret, which masking would not know.
             lines += file.read().decode(errors="replace").splitlines()[bool(start) :]
-        tail = mask_text("\n".join(lines), environment_secrets()).strip().splitlines()[-TAIL_LINES:]
+        known = sorted({*secrets, *environment_secrets(os.environ)}, key=len, reverse=True)
+        text = "\n".join(line for line in lines if not NODE_FRAME.match(line))
+        tail = mask_text(text, known).strip().splitlines()[-TAIL_LINES:]
         return RunnerError(printable("\n".join([f"{cause} Its output ends:", *tail] if tail else [cause])))
 
 
-def environment_secrets() -> set[str]:
-    """Return the secrets that a child inherits, and so may print."""
-    return secrets_in({name: value for name, value in os.environ.items() if name not in ("PWD", "OLDPWD")})
+def environment_secrets(environment: Mapping[str, str]) -> set[str]:
+    """Return the secrets that a child has in its environment, and so may print."""
+    return secrets_in({name: value for name, value in environment.items() if name not in ("PWD", "OLDPWD")})
 
 
 @contextmanager

@@ -21,10 +21,10 @@ from replaylog.core.readers.promptfoo_db import default_path
 from replaylog.core.records import Column, Row
 from replaylog.core.redaction import mask, mask_text, secrets_in
 from replaylog.core.runners import History, RunnerError
-from replaylog.core.runners.processes import Child, child
+from replaylog.core.runners.processes import Child, child, environment_secrets
 from replaylog.core.runners.promptfoo_choice import Choice, Chosen
 from replaylog.core.runners.promptfoo_namesakes import distinct_columns
-from replaylog.core.runners.promptfoo_project import config_in
+from replaylog.core.runners.promptfoo_project import config_in, env_file_in
 from replaylog.core.runners.promptfoo_suite import Listing, expand
 
 __all__ = ["PromptfooRunner", "config_in"]
@@ -56,7 +56,7 @@ class PromptfooRunner:
 
     @property
     def description(self) -> str:
-        return f"promptfoo, with {self.config}"
+        return f"promptfoo -c {self.config}"
 
     def plan(self, history: History, selected: Sequence[Cell]) -> list[Match]:
         listing = self._listing = self._list(history)
@@ -70,7 +70,8 @@ class PromptfooRunner:
     def run(self, history: History, matches: Sequence[Match], stop: Event) -> Iterator[tuple[int, Row | RunnerError]]:
         if self._listing is None:
             raise RuntimeError("`plan` must come before `run`.")
-        choice, settings = Choice(history, self._listing, matches), self._listing.settings
+        choice = Choice(history, self._listing, matches)
+        settings = self._listing.settings | {"secrets": sorted(self._secrets())}
         for key, reason in choice.refusals.items():
             yield key, RunnerError(reason)
         waiting = dict(enumerate(choice.chosen.values()))
@@ -158,8 +159,14 @@ class PromptfooRunner:
         return self._error(process, f"promptfoo could not {task}: it exited with code {code}.")
 
     def _error(self, process: Child, cause: str) -> RunnerError:
-        known = secrets_in(self._listing.settings) if self._listing else set()
-        return RunnerError(mask_text(str(process.error(cause)), known))
+        return process.error(cause, self._secrets())
+
+    def _secrets(self) -> set[str]:
+        """Return all that promptfoo is known to hold. Before the listing, that is only what it starts with."""
+        known = environment_secrets(os.environ) | environment_secrets(env_file_in(self.config.parent))
+        if self._listing:
+            known |= secrets_in(self._listing.settings) | environment_secrets(self._listing.environment)
+        return known
 
 
 @contextmanager

@@ -32,6 +32,7 @@ function list(suite) {
     providers: suite.providers.map((one) => ({ ...nameOf(one), prompts: one.prompts, config: one.config })),
     prompts: suite.prompts.map(({ id, label, raw }) => ({ id, label, raw })),
     fingerprint: fingerprint(suite),
+    environment: process.env,
   };
   fs.writeFileSync(path.join(folder, "listing.json"), serialise(listing));
   // No tests at all would mean one empty test. This runs nothing, and the config's afterAll hooks still tidy up.

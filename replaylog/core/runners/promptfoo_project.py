@@ -1,4 +1,4 @@
-"""Tell whether an eval came from the promptfoo project in a folder, without running any of it."""
+"""Read the promptfoo project in a folder, without running any of it."""
 
 import re
 from pathlib import Path
@@ -8,6 +8,15 @@ from replaylog.core.readers.promptfoo_rows import column_of
 
 NAMES = ("promptfooconfig.yaml", "promptfooconfig.yml")
 DESCRIPTION = re.compile(r"""^description:[ \t]*(["']?)(.*?)\1(?:[ \t]+#.*)?[ \t]*$""", re.MULTILINE)
+ASSIGNMENT = re.compile(r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*[=:][ \t]*["'`]?([^\s"'`]+)""", re.MULTILINE)
+
+
+def env_file_in(folder: Path) -> dict[str, str]:
+    """Return the first word of each value in the folder's .env, which promptfoo loads. That is enough to mask a key."""
+    try:
+        return dict(ASSIGNMENT.findall((folder / ".env").read_text(encoding="utf-8-sig", errors="replace")))
+    except OSError:
+        return {}
 
 
 def config_in(folder: Path, header: Json) -> Path | None:

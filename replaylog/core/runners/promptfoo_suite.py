@@ -36,6 +36,8 @@ class Listing(Struct):
     fingerprint: str
     settings: Json
     """The providers and env of the config, which say what is secret in its rows."""
+    environment: dict[str, str]
+    """That of promptfoo's process, with the env files that the config names."""
 
 
 def expand(suite: Json) -> Listing:
@@ -55,7 +57,7 @@ def expand(suite: Json) -> Listing:
         if _takes(provider, prompt)
     ]
     settings = {"providers": suite["providers"], "env": suite.get("env"), "defaultTest": default}
-    return Listing(tests, columns, base, suite["fingerprint"], settings)
+    return Listing(tests, columns, base, suite["fingerprint"], settings, suite["environment"])
 
 
 def switched_on(config: Json, switch: str) -> bool:
