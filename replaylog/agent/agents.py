@@ -1,3 +1,4 @@
+import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,6 +19,15 @@ class _Agent:
     """Saved with each conversation. Default: the name of the class."""
     store: Store | None = None
     _spool_folder: str | os.PathLike[str] | None = None
+
+    def __init_subclass__(cls) -> None:
+        """An async save that nobody awaits would lose every turn without an error."""
+        super().__init_subclass__()
+        if inspect.iscoroutinefunction(getattr(cls, "flush", None)):
+            return
+        for name in ("respond", "load_conversation", "save_conversation"):
+            if inspect.iscoroutinefunction(getattr(cls, name, None)):
+                raise ReplaylogError(f"{cls.__name__}.{name} is async, so subclass AsyncConversationAgent.")
 
     def __init__(
         self, store: Store | None = None, *, name: str | None = None, spool: str | os.PathLike[str] | None = None

@@ -52,6 +52,7 @@ def test_an_address_tells_databases_apart_but_not_credentials():
     assert RedisStore("redis://u:p@host?db=2").address == RedisStore("redis://host:6379/2").address
     assert RedisStore("redis://host/2").address != RedisStore("redis://host/3").address
     assert MongoStore("mongodb://u:p@b,a/x?appName=y").address == "mongodb://a,b/x"
+    assert MongoStore("mongodb://host:27017/replaylog").address == MongoStore("mongodb://host").address
 
 
 def test_redis_expires_a_conversation_only_when_asked(redis_server, name):

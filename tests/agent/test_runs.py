@@ -193,3 +193,12 @@ def test_importing_loads_nothing_heavy():
     script = "import json, sys, replaylog.agent; print(json.dumps(list(sys.modules)))"
     loaded = set(json.loads(subprocess.check_output([sys.executable, "-c", script])))
     assert not loaded & {"django", "redis", "pymongo", "openai", "anthropic", "asyncio", "ssl"}
+
+
+@pytest.mark.parametrize("method", ["respond", "load_conversation", "save_conversation"])
+def test_an_async_method_that_nobody_would_await_is_refused(method):
+    async def hook(self, *arguments):
+        pass
+
+    with pytest.raises(ReplaylogError, match=f"Support.{method} is async"):
+        type("Support", (Echo,), {method: hook})

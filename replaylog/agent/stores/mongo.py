@@ -43,8 +43,8 @@ class MongoStore(Store):
             database = self._client.get_default_database("replaylog")
         except (ValueError, pymongo.errors.PyMongoError):
             raise bad_url(EXAMPLE) from None
-        hosts = place.partition("/")[0].rpartition("@")[2].lower()
-        self.address = f"{scheme}://{','.join(sorted(hosts.split(',')))}/{database.name}"
+        hosts = place.partition("/")[0].rpartition("@")[2].lower().split(",")
+        self.address = f"{scheme}://{','.join(sorted(host.removesuffix(':27017') for host in hosts))}/{database.name}"
         self._documents = database[COLLECTION]
         self._files = gridfs.GridFS(database, COLLECTION)
         self._indexed = False
