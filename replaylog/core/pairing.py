@@ -1,6 +1,6 @@
 """Pair tool results with their calls. Ids repeat or are empty in real logs, so they are never used as keys."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -26,43 +26,49 @@ class Exchange(Struct, gc=False):
 
 
 def pair(messages: Iterable[Message], first_turn: int = 1) -> list[Exchange]:
-    """Return every call in order, and every result that answers none."""
+    """Return every call in order, and every result that answers none.
+
+    A result answers the first open call with its id, in the latest message that has one. Where one side has no id, it
+    answers the first open call of the latest message that made any.
+    """
     exchanges: list[Exchange] = []
-    waiting: defaultdict[str, list[Exchange]] = defaultdict(list)
-    latest: list[Exchange] = []
+    waiting: defaultdict[str, list[deque[Exchange]]] = defaultdict(list)
+    latest: deque[Exchange] = deque()
+    latest_without_id: deque[Exchange] = deque()
+    latest_turn = None
     for turn, message in enumerate(messages, first_turn):
         for part in message.parts:
             if type(part) is ToolCall:
-                exchange = Exchange(part, turn)
-                exchanges.append(exchange)
-                waiting[part.id].append(exchange)
-                if latest and latest[0].call_turn != turn:
-                    latest = []
+                exchanges.append(exchange := Exchange(part, turn))
+                if turn != latest_turn:
+                    latest_turn = turn
+                    latest.clear()
+                    latest_without_id.clear()
                 latest.append(exchange)
+                if not part.id:
+                    latest_without_id.append(exchange)
+                same_id = waiting[part.id]
+                if not (same_id and same_id[-1] and same_id[-1][0].call_turn == turn):
+                    same_id.append(deque())
+                same_id[-1].append(exchange)
             elif type(part) is ToolResult:
-                if answered := _nearest(waiting[part.call_id]) or _by_position(latest, part):
+                by_position = latest_without_id if part.call_id else latest
+                if answered := _nearest(waiting[part.call_id]) or _first_open(by_position):
                     answered.result, answered.result_turn = part, turn
                 else:
                     exchanges.append(Exchange(None, 0, part, turn))
     return exchanges
 
 
-def _nearest(same_id: list[Exchange]) -> Exchange | None:
-    """Return the first open call in the latest message that has one."""
-    while same_id and same_id[-1].result:
-        same_id.pop()
-    found = None
-    for exchange in reversed(same_id):
-        if exchange.call_turn != same_id[-1].call_turn:
-            break
-        if not exchange.result:
-            found = exchange
-    return found
-
-
-def _by_position(latest: list[Exchange], result: ToolResult) -> Exchange | None:
-    """Where one side has no id, a result answers the first open call of the latest message that made any."""
-    for exchange in latest:
-        if exchange.call and not exchange.result and not (exchange.call.id and result.call_id):
-            return exchange
+def _nearest(by_message: list[deque[Exchange]]) -> Exchange | None:
+    while by_message:
+        if found := _first_open(by_message[-1]):
+            return found
+        by_message.pop()
     return None
+
+
+def _first_open(calls: deque[Exchange]) -> Exchange | None:
+    while calls and calls[0].result:
+        calls.popleft()
+    return calls[0] if calls else None

@@ -6,23 +6,58 @@ understood becomes an Unknown part.
 
 from typing import Any, TypeGuard
 
-from replaylog.core.exactjson import Json, as_list, as_object, as_text
+from replaylog.core.exactjson import Json, as_list, as_object, as_text, unwrap
 from replaylog.core.messages import Image, Message, Part, Reasoning, Text, ToolCall, ToolResult, Unknown
 
 RESULT_ROLES = ("tool", "function")
+
+_OTHER_NAMES = {
+    "user": ("human", "customer"),
+    "assistant": ("gpt", "chatgpt", "bard", "bing", "ai", "model", "bot", "function_call"),
+    "tool": ("observation", "function_response"),
+    "system": (),
+}
+_ROLES = {
+    spelling: role
+    for role, names in _OTHER_NAMES.items()
+    for name in (role, *names)
+    for spelling in (name, name.capitalize(), name.upper())
+}
+_TEXT_TYPES = ("text", "input_text", "output_text")
+_TEXT_FIELDS = frozenset(
+    {"type", "text", "cache_control", "citations", "annotations", "logprobs", "_meta", "refusal", "internal"}
+)
+_SAYINGS = frozenset(
+    {"content", "message", "text", "parts", "refusal", "tool_calls", "function_call", "toolCalls", "toolResults"}
+)
+_ADDRESSES = ("data:", "http", "promptfoo:", "attachment:")
+_OWN_CALLS = (
+    "function_call",
+    "custom_tool_call",
+    "computer_call",
+    "local_shell_call",
+    "shell_call",
+    "apply_patch_call",
+)
 
 
 def parse(data: Json) -> Message:
     role, content = data.get("role"), data.get("content")
     if not isinstance(role, str):
+        if message := _sharegpt(data) if "from" in data else _item(data):
+            return message
         role = "unknown"
+    role = _ROLES.get(role, role)
+    if "content" not in data:
+        content = data.get("message", data.get("text", data.get("parts")))
     if len(data) == 2 and isinstance(content, str) and role not in RESULT_ROLES:
         return Message(role, [Text(content)], data)  # By far the commonest message.
 
     parts = _content(content)
     if role in RESULT_ROLES and not data.get("toolResults") and not any(type(part) is ToolResult for part in parts):
-        call_id = data.get("tool_call_id") or data.get("id")
-        return Message(role, [_result(call_id, data.get("name"), content, data.get("is_error"))], data)
+        call_id, name = data.get("tool_call_id") or data.get("id"), data.get("name") or data.get("function")
+        content = content or as_object(data.get("error")).get("message", content)  # Inspect AI leaves it empty.
+        return Message(role, [_result(call_id, name, content, data.get("is_error") or data.get("error"))], data)
 
     if isinstance(thought := data.get("reasoning_content") or data.get("reasoning"), str):
         parts.insert(0, Reasoning(thought, {}))
@@ -35,6 +70,76 @@ def parse(data: Json) -> Message:
     if results := data.get("toolResults"):
         parts[:0] = [_result(one.get("id"), None, one.get("result")) for one in map(as_object, as_list(results))]
     return Message(role, parts, data)
+
+
+def _sharegpt(data: Json) -> Message | None:
+    """ShareGPT has its calls, one or a list of them, as JSON inside a string."""
+    speaker, value = data["from"], data.get("value")
+    if not isinstance(speaker, str):
+        return None
+    if speaker == "function_call":
+        calls = found if isinstance(found := unwrap(value), list) else [found]
+        return Message(
+            "assistant", [_call(one) if isinstance(one, dict) else ToolCall("", "", one) for one in calls], data
+        )
+    role = _ROLES.get(speaker, speaker)
+    return Message(role, [_result(None, None, value)] if role in RESULT_ROLES else _content(value), data)
+
+
+def _item(item: Json) -> Message | None:
+    """Read an item of OpenAI's Responses API that is not a message. Results name a `call_id`, never an `id`."""
+    kind, call_id = as_text(item.get("type")), as_text(item.get("call_id") or item.get("id"))
+    if kind == "reasoning":
+        blocks = as_list(item.get("content")) or as_list(item.get("summary"))
+        text = "\n\n".join(as_text(as_object(block).get("text")) for block in blocks)
+        return Message("assistant", [Reasoning(text, item)], item)
+    if kind.endswith("_call_output"):
+        output = item.get("output")
+        if as_object(output).get("type") == "computer_screenshot":
+            output = [output | {"type": "input_image"}]  # type: ignore[operator]
+        return Message("tool", [_result(call_id, None, output, item.get("status") == "failed")], item)
+    if not kind.endswith("_call"):
+        return Message("assistant", [Unknown(item)], item) if kind else None
+
+    inputs = ("arguments", "input", "action", "actions", "operation", "code", "queries", "revised_prompt")
+    arguments = next((item[key] for key in inputs if key in item), None)
+    name = as_text(item.get("name")) or kind.removesuffix("_call")
+    parts: list[Part] = [ToolCall(call_id, name, arguments, kind not in _OWN_CALLS)]
+    if kind == "image_generation_call" and item.get("result"):
+        parts.append(Image(f"data:image/{item.get('output_format') or 'png'};base64,{item['result']}"))
+    elif outcome := item.get("error") or item.get("output") or item.get("outputs") or item.get("results"):
+        parts.append(_result(call_id, name, outcome, item.get("error")))
+    return Message("assistant", parts, item)
+
+
+def is_message(value: Any) -> bool:
+    """Whether `parse` finds a speaker and something said in a value."""
+    if not isinstance(value, dict):
+        return False
+    if isinstance(value.get("role"), str):
+        return not _SAYINGS.isdisjoint(value)
+    if isinstance(value.get("from"), str):
+        return isinstance(value.get("value"), str)
+    kind = value.get("type")
+    return isinstance(kind, str) and (
+        (kind == "reasoning" and "summary" in value)
+        or (kind.endswith(("_call", "_call_output")) and "call_id" in value)
+        or (kind.endswith("_call") and "status" in value)
+    )
+
+
+def holds_blocks(content: Any) -> TypeGuard[list[Json]]:
+    """Tell a result made of content blocks from a tool's own list of records, which may have a `type` too."""
+    return (
+        isinstance(content, list)
+        and all(map(_is_block, content))
+        and any(
+            block.keys() <= _TEXT_FIELDS and isinstance(block.get("text"), str)
+            if block["type"] in _TEXT_TYPES
+            else isinstance(image := _block(block), Image) and image.url.startswith(_ADDRESSES)
+            for block in content
+        )
+    )
 
 
 def is_message_list(value: Any) -> TypeGuard[list[Json]]:
@@ -63,6 +168,11 @@ def _block(block: Any) -> Part:
             return Text(as_text(block.get("refusal")))
         case "thinking" | "redacted_thinking":
             return Reasoning(as_text(block.get("thinking")), block)
+        case "reasoning" if isinstance(block.get("reasoning"), str):
+            readable = "" if block.get("redacted") else block["reasoning"]
+            return Reasoning(readable or as_text(block.get("summary")), block)
+        case "tool_use" if "tool_type" in block:  # Inspect AI's hosted call and its result in one, shown whole.
+            return Unknown(block)
         case "image" | "image_url" | "input_image" if url := _image_url(block):
             return Image(url)
         case "tool_use" | "server_tool_use" | "mcp_tool_use":
@@ -84,13 +194,15 @@ def _image_url(block: Json) -> str | None:
 def _call(call: Any) -> Part:
     if not isinstance(call, dict):
         return Unknown(call)
+    if isinstance(call.get("function"), str):
+        return ToolCall(as_text(call.get("id")), call["function"], call.get("arguments"))
     body = as_object(call.get("function") or call.get("custom")) or call
     return ToolCall(as_text(call.get("id")), as_text(body.get("name")), body.get("arguments", body.get("input")))
 
 
 def _result(call_id: Any, name: Any, content: Any, error: Any = None) -> ToolResult:
     images: tuple[Image, ...] = ()
-    if isinstance(content, list) and any(map(_is_block, content)):
+    if holds_blocks(content):
         parts = [_block(block) for block in content]
         images = tuple(part for part in parts if isinstance(part, Image))
         text = "\n".join(

@@ -5,7 +5,7 @@ import re
 from replaylog.core.conversion.output import Lost
 from replaylog.core.exactjson import Json, as_object, as_text
 from replaylog.core.messages import Image, Part, Reasoning, ToolResult, Unknown
-from replaylog.core.parsing import parse
+from replaylog.core.parsing import holds_blocks, parse
 
 OPENAI_BLOCKS = frozenset({"input_audio", "file", "image_url"})
 ANTHROPIC_BLOCKS = frozenset({"document", "search_result", "image", "tool_reference", "container_upload"})
@@ -37,7 +37,7 @@ def result_parts(result: ToolResult) -> list[Part] | None:
     content = result.content
     if isinstance(content, list) and content and all(kind(block) in _RESULT_BLOCKS for block in content):
         parts = parse({"role": "user", "content": content}).parts
-        if not all(isinstance(part, Unknown) and not _has_payload(part.data) for part in parts):
+        if holds_blocks(content) or any(isinstance(part, Unknown) and _has_payload(part.data) for part in parts):
             return parts
     return None
 

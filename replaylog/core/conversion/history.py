@@ -20,16 +20,15 @@ from replaylog.core.parsing import RESULT_ROLES, parse
 
 _ROLES = {
     **{role: role for role in (*SYSTEM_ROLES, "user", "assistant")},
-    **dict.fromkeys(("human", *RESULT_ROLES), "user"),
-    **dict.fromkeys(("gpt", "ai", "model"), "assistant"),
+    **dict.fromkeys(RESULT_ROLES, "user"),
 }
 _ANY_ID = re.compile(".+", re.DOTALL)
 
 
 def read(sources: Iterable[Json], system: Any, lost: Lost) -> list[Message]:
     messages = []
-    for source in [{"role": "system", "content": system}, *sources] if system else sources:
-        message = parse(source)
+    for message in _join_items([{"role": "system", "content": system}, *sources] if system else sources, lost):
+        source = message.data
         if message.role not in _ROLES:
             lost["roles of other kinds"] += 1
         message.role = _ROLES.get(message.role, "user")
@@ -37,6 +36,25 @@ def read(sources: Iterable[Json], system: Any, lost: Lost) -> list[Message]:
             message.parts = list(_seal_hosted(message))
         messages.append(message)
     return messages
+
+
+def _join_items(sources: Iterable[Json], lost: Lost) -> Iterator[Message]:
+    """In the Responses API one assistant turn is several items. The other shapes need them as one message."""
+    for is_assistant, run in groupby(map(parse, sources), lambda message: message.role == "assistant"):
+        messages = list(run)
+        items = [one.data for one in messages if "role" not in one.data and "type" in one.data]
+        if not (is_assistant and items):
+            yield from messages
+            continue
+        parts: list[Part] = []
+        for message in messages:
+            if "role" in message.data or not any(call.hosted for call in message.calls):
+                parts += [part for part in message.parts if "role" in message.data or type(part) is not Unknown]
+                lost.update("items of other kinds" for part in message.parts if part == Unknown(message.data))
+            else:
+                lost["hosted tool calls"] += 1
+        free_text = [{"custom": item} for item in items if kind(item) == "custom_tool_call"]
+        yield Message("assistant", parts, {"role": "assistant", "tool_calls": free_text})
 
 
 def _seal_hosted(message: Message) -> Iterator[Part]:

@@ -1,0 +1,88 @@
+"""One message a line, grouped into conversations by a session id. The lines of several sessions may interleave."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from replaylog.core.documents import Damaged, position
+from replaylog.core.errors import UnreadableError
+from replaylog.core.exactjson import Json, as_object, as_text
+from replaylog.core.parsing import is_message
+from replaylog.core.readers import lookalikes
+from replaylog.core.readers.rows import as_id, as_time, cut_off, unreadable
+from replaylog.core.records import Column, Row, Run, Transcript
+from replaylog.core.redaction import mask
+from replaylog.core.sources import Source
+
+_NOUNS = ("session", "conversation", "thread", "chat", "conv", "dialog", "dialogue")
+_IDS = [f"{noun}{end}" for noun in _NOUNS for end in ("_id", "Id", "ID", "")]
+_TIMES = ("timestamp", "time", "ts", "created_at", "createdAt")
+_DIALOGUE = dict.fromkeys(
+    (
+        *("content", "message", "text", "value", "parts", "refusal", "reasoning", "reasoning_content"),
+        *("encrypted_content", "result", "action"),
+        *("tool_calls", "function_call", "toolCalls", "toolResults", "arguments", "input", "output", "summary"),
+    ),
+    True,
+)
+
+
+def recognises(source: Source) -> bool:
+    return any(map(_session, source.evidence)) and not lookalikes.name(source)
+
+
+def read(source: Source) -> Iterator[Run]:
+    records = source.records
+    sessions: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
+    strays = array("q")
+    for index, record in enumerate(records):
+        (sessions[name] if (name := _session(record)) else strays).append(index)
+
+    def rows() -> Iterator[Row]:
+        for test, (name, places) in enumerate(sessions.items()):
+            lines = [records[index] for index in places]
+            try:
+                yield _row(test, name, mask(lines, _DIALOGUE))
+            except UnreadableError as error:
+                yield unreadable(lines, test, position(records, places[0]), str(error))
+        for test, index in enumerate(strays, len(sessions)):
+            record = records[index]
+            problem = record.problem if isinstance(record, Damaged) else "it is not a message with a session id"
+            yield unreadable(record, test, position(records, index), problem)
+
+    size = len(sessions) + len(strays)
+    yield cut_off(Run(format="sessions", rows=rows, size=size, written_at=source.modified_at, rolling=True), source)
+
+
+def _session(record: Any) -> str:
+    if isinstance(record, dict) and is_message(_message(record)) and "messages" not in record:
+        for key in _IDS:
+            if key in record and (name := as_id(record[key])):
+                return name
+    return ""
+
+
+def _message(line: Json) -> Json:
+    inner = line.get("message")
+    return as_object(inner) if is_message(inner) else line
+
+
+def _time(line: Json) -> Any:
+    for key in _TIMES:
+        if key in line:
+            return as_time(line[key])
+    return None
+
+
+def _row(test: int, name: str, lines: list[Json]) -> Row:
+    times = list(map(_time, lines))
+    return Row(
+        test=test,
+        key=name,
+        description=name,
+        column=Column(as_text(next((line["model"] for line in lines if line.get("model")), None))),
+        ran_at=max(filter(None, times), default=None),
+        transcript=Transcript(list(map(_message, lines)), times=times),
+        source=lines,
+    )
