@@ -17,6 +17,7 @@ Extras = Mapping[str, type | tuple[type, ...]]
 _MESSAGE_FIELDS = frozenset(
     {"role", "content", "refusal", "reasoning", "reasoning_content", "id", "tool_call_id", "is_error"}
     | {"tool_calls", "function_call", "toolCalls", "toolResults"}
+    | {"from", "value", "type", "call_id", "output", "message", "text", "parts"}
 )
 
 

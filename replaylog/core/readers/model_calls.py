@@ -12,7 +12,7 @@ from replaylog.core.documents import Damaged, first, is_array, whole
 from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import Json, as_list, as_number, as_object, as_text
 from replaylog.core.parsing import is_message
-from replaylog.core.readers import chats, lookalikes
+from replaylog.core.readers import chats, lookalikes, sessions
 from replaylog.core.readers.rows import as_id, as_time, run_of, tokens_in
 from replaylog.core.records import Column, Notice, Row, Run, Status, Transcript
 from replaylog.core.sources import Source
@@ -25,12 +25,13 @@ _RESPONSES += [("output",), ("completion",), ("result",)]
 _ERRORS: list[Path] = [(), ("response",), ("response", "body"), ("result", "error"), ("result",)]
 _SAID = dict.fromkeys(("messages", "system", "instructions"), True)
 _ANSWERED = dict.fromkeys(("choices", "output", "output_text", "content", "instructions"), True)
+_NAMES = ("custom_id", "id", "_id", "conversation_id", "session_id")
 _NO_ANSWER = ("canceled", "expired")
 
 
 def recognises(source: Source, format: str, plain: bool = True) -> bool:
     """Plain text fits every vendor. It counts as OpenAI's unless the user names another that takes it `plain`."""
-    if lookalikes.name(source):
+    if lookalikes.name(source) or any(map(sessions.session_of, source.sample)):
         return False
     records = [source.sample] if _is_one_list(source) else _listed(source) or source.evidence
     shown = (one for record in records if _is_call(record) for one in _formats_shown(record))
@@ -145,11 +146,12 @@ def read_call(record: Any, index: int) -> Row:
     record = chats.masked(record, _dialogue(record, asked, answered))
     request, response = ({} if at is None else _at(record, at) for at in (asked, answered))
     transcript = _transcript(request, response)
-    error, name = _error(record), as_id(record.get("custom_id") or record.get("id") or response.get("id"))
+    error = _error(record)
+    name = as_id(next((record[key] for key in _NAMES if record.get(key) is not None), response.get("id")))
     if not transcript.messages and error:
         transcript.notice = Notice.LOST
     answered_at = as_time(response.get("created") or response.get("created_at"))
-    unpacked = {"messages", "system", "instructions", "usage", *(at[0] for at in (asked, answered) if at)}
+    unpacked = {"messages", "system", "instructions", "usage", "id", "custom_id", *(at[0] for at in (asked, answered) if at)}
     return Row(
         test=index,
         key=name,

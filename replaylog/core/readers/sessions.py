@@ -29,7 +29,7 @@ _DIALOGUE = dict.fromkeys(
 
 
 def recognises(source: Source) -> bool:
-    return any(map(_session, source.evidence)) and not lookalikes.name(source)
+    return any(map(session_of, source.evidence)) and not lookalikes.name(source)
 
 
 def read(source: Source) -> Iterator[Run]:
@@ -37,7 +37,7 @@ def read(source: Source) -> Iterator[Run]:
     sessions: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
     strays = array("q")
     for index, record in enumerate(records):
-        (sessions[name] if (name := _session(record)) else strays).append(index)
+        (sessions[name] if (name := session_of(record)) else strays).append(index)
 
     def rows() -> Iterator[Row]:
         for test, (name, places) in enumerate(sessions.items()):
@@ -55,7 +55,7 @@ def read(source: Source) -> Iterator[Run]:
     yield cut_off(Run(format="sessions", rows=rows, size=size, written_at=source.modified_at, rolling=True), source)
 
 
-def _session(record: Any) -> str:
+def session_of(record: Any) -> str:
     if isinstance(record, dict) and is_message(_message(record)) and "messages" not in record:
         for key in _IDS:
             if key in record and (name := as_id(record[key])):
