@@ -11,10 +11,12 @@ from replaylog.core.exactjson import Json
 from replaylog.core.runners import Runner
 from replaylog.core.runners.command import CommandRunner
 
+NAMING_OPTIONS = {"promptfoo": ["-c", "path/to/promptfooconfig.yaml"], "inspect": ["--task", "path/to/task.py"]}
+
 
 class NoRunnerError(ReplaylogError):
     def __init__(self, eval: Eval) -> None:
-        option = ["-c", "path/to/promptfooconfig.yaml"] if eval.format == "promptfoo" else ["--command", "YOUR COMMAND"]
+        option = NAMING_OPTIONS.get(eval.format, ["--command", "YOUR COMMAND"])
         self.command = shlex.join(["replaylog", "retry", eval.name, "--dry-run", *option])
         super().__init__(f"{eval.name} has no runner yet. Name one once, and it is remembered:\n  {self.command}")
 
@@ -56,6 +58,11 @@ def _runner(settings: Json) -> Runner:
 
     if settings["kind"] == "command":
         return CommandRunner(settings["command"], Path(settings["folder"]), **given("timeout", "concurrency", "label"))
+    if settings["kind"] == "inspect":
+        from replaylog.core.runners.inspect import InspectRunner
+
+        optional = given("program", "model", "arguments", "options", "timeout")
+        return InspectRunner(settings["task"], Path(settings["folder"]), **optional)
     from replaylog.core.runners.promptfoo import PromptfooRunner
 
     return PromptfooRunner(Path(settings["config"]), **given("program", "timeout"))
