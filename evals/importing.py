@@ -66,7 +66,7 @@ def import_path(
             report.evals.append(seen[stamp])
             return report
         try:
-            with readers.read(path, name, *[format] * bool(format)) as runs:
+            with readers.read(path, name, format) as runs:
                 for run in runs:
                     origin = Origin(
                         path=place, stamp=storable(f"{run.id}:{run.stamp}") if run.stamp and stamp else stamp
@@ -150,8 +150,10 @@ def _describe(eval: Eval, run: Run, columns: dict[int, Column], changed: bool) -
     eval.unfinished = run.unfinished and (eval.unfinished or changed or not eval.imported_at)
     # JSON Lines never say that they are complete, but a file that has grown is probably being written.
     patience = SLOW_TEST if eval.unfinished else NEXT_LINE if changed and eval.imported_at and not run.id else None
-    last_row = Attempt.objects.filter(result__eval=eval, retry_cell=None)
-    eval.running_until = patience and (last_row.aggregate(at=Max("ran_at"))["at"] or eval.started_at) + patience
+    last_time = (
+        patience and Attempt.objects.filter(result__eval=eval, retry_cell=None).aggregate(at=Max("ran_at"))["at"]
+    )
+    eval.running_until = (last_time or eval.started_at) + patience if patience else None
     eval.imported_at = eval.imported_at or timezone.now()
     described = ["name", "named_by_source", "started_at", "description", "columns"]
     eval.save(update_fields=[*described, "unfinished", "running_until", "imported_at"])
