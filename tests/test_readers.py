@@ -181,6 +181,12 @@ def test_a_history_kept_by_the_vendor_is_marked_partial(read):
     assert (row.transcript.notice, row.transcript.system) == (Notice.PARTIAL, "Be brief")
 
 
+def test_each_model_has_its_own_column(read):
+    _, rows = read([{"model": model, "messages": [ASK], "temperature": 0} for model in ("small", "large", "small")])
+    assert [(row.test, row.prompt) for row in rows] == [(0, 0), (1, 1), (2, 0)]
+    assert rows[0].metadata == {"temperature": 0}
+
+
 def test_records_with_one_id_stay_apart(read):
     _, rows = read([{"id": "a", "conversations": SHAREGPT}] * 2)
     assert [row.key for row in rows] == ["a", "a#2"]
@@ -218,6 +224,16 @@ def test_tau_bench_tells_passes_failures_and_crashes_apart(read):
         ("fail", "The conversation reached the step limit."),
     ]
     assert (rows[0].key, {row.case for row in rows}) == ("task 3/trial 1", {"3"})
+
+
+def test_a_reward_written_as_text_still_counts(read):
+    rows = read([TRIAL | {"reward": reward} for reward in ("1.0", "0", "n/a", None)])[1]
+    assert [row.status for row in rows] == ["pass", "fail", "unscored", "unscored"]
+
+
+@pytest.mark.parametrize("between", ["", "\r"])
+def test_records_need_no_line_feed_between_them(read, between):
+    assert len(read(between.join([json.dumps({"messages": OPENAI})] * 3))[1]) == 3
 
 
 def test_tau2_blames_only_the_checks_that_count(read):

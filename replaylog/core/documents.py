@@ -105,10 +105,13 @@ def load(file: IO[bytes]) -> Any:
     try:
         start = scanner.next(0)[1]
         value, end = scanner.value(start)
-        if not scanner.next(end)[0]:
+        following, second = scanner.next(end)
+        if not following:
             return value
-        if b"\n" in shared.read(start, min(end - start, 1000)).rstrip():
-            return scanner.series(start)  # Indented values one after another, as jq writes them.
+        indented = b"\n" in shared.read(start, min(end - start, 1000)).rstrip()
+        before = shared.read(max(start, second - 1000), min(second - start, 1000))
+        if indented or (following in b"{[" and b"\n" not in before[len(before.rstrip()) :]):
+            return scanner.series(start)  # Values one after another but not one a line, as jq or cat writes them.
     except UnreadableError:
         if not _has_whole_lines(file):
             raise

@@ -47,7 +47,7 @@ def parse(data: Json) -> Message:
         if message := _sharegpt(data) if "from" in data else _item(data):
             return message
         role = "unknown"
-    role = _ROLES.get(role, role)
+    role = _ROLES.get(role.strip(), role)
     if "content" not in data:
         content = data.get("message", data.get("text", data.get("parts")))
     if len(data) == 2 and isinstance(content, str) and role not in RESULT_ROLES:

@@ -26,6 +26,7 @@ _ERRORS: list[Path] = [(), ("response",), ("response", "body"), ("result", "erro
 _SAID = dict.fromkeys(("messages", "system", "instructions"), True)
 _ANSWERED = dict.fromkeys(("choices", "output", "output_text", "content", "instructions"), True)
 _NAMES = ("custom_id", "id", "_id", "conversation_id", "session_id")
+_SHOWN = (*_SAID, "id", "custom_id", "model", "usage")
 _NO_ANSWER = ("canceled", "expired")
 
 
@@ -151,7 +152,6 @@ def read_call(record: Any, index: int) -> Row:
     if not transcript.messages and error:
         transcript.notice = Notice.LOST
     answered_at = as_time(response.get("created") or response.get("created_at"))
-    unpacked = {"messages", "system", "instructions", "usage", "id", "custom_id", *(at[0] for at in (asked, answered) if at)}
     return Row(
         test=index,
         key=name,
@@ -161,9 +161,7 @@ def read_call(record: Any, index: int) -> Row:
         status=Status.ERROR if error else Status.UNSCORED,
         reason=error,
         error=error,
-        metadata=chats.rest(record if answered != () else {}, *unpacked, "input" if _says_input(record) else "")
-        | (chats.rest(request, "messages", "system", "instructions", "input") if asked else {})
-        | _outcome(response),
+        metadata=_metadata(record, asked, answered),
         cost=as_number(_at(response, ("usage",)).get("cost")),
         tokens=tokens_in(response.get("usage") or record.get("usage")),
         transcript=transcript,
@@ -215,8 +213,18 @@ def _transcript(request: Json, response: Json) -> Transcript:
     )
 
 
-def _outcome(response: Json) -> Json:
-    """Say which model answered and why it stopped, which explains an answer that is empty or cut short."""
-    choice = as_object(next(iter(as_list(response.get("choices"))), None))
-    facts = {key: response.get(key) for key in ("model", "stop_reason", "status", "incomplete_details", "metadata")}
-    return chats.rest(facts | {"finish_reason": choice.get("finish_reason")})
+def _metadata(record: Json, asked: Path | None, answered: Path | None) -> Json:
+    """Return the envelope's and the request's other fields, and why the answer ended, which explains a short one."""
+    found: Json = {}
+    if answered != ():
+        found |= chats.rest(record, *_SHOWN, *(at[0] for at in (asked, answered) if at))
+    if asked is not None:
+        found |= chats.rest(_at(record, asked), *_SHOWN) if asked else {}
+        if _says_input(_at(record, asked)):
+            found.pop("input", None)
+    if answered is not None:
+        response = _at(record, answered)
+        choice = as_object(next(iter(as_list(response.get("choices"))), None))
+        facts = {key: response.get(key) for key in ("stop_reason", "status", "incomplete_details", "metadata")}
+        found |= chats.rest(facts | {"finish_reason": choice.get("finish_reason")})
+    return found

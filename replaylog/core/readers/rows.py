@@ -8,7 +8,7 @@ from typing import Any
 from replaylog.core.documents import Damaged, position
 from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import Json, as_object, as_text
-from replaylog.core.records import Notice, Row, Run, Transcript
+from replaylog.core.records import Column, Notice, Row, Run, Transcript
 from replaylog.core.redaction import mask, mask_text
 from replaylog.core.sources import Source
 
@@ -27,11 +27,14 @@ def read_rows(records: Sequence[Any], read_one: Callable[[Any, int], Row]) -> It
 def run_of(
     source: Source, format: str, records: Sequence[Any], read_one: Callable[[Any, int], Row], rolling: bool = False
 ) -> Run:
-    """Return the run of a file that has one conversation in each record."""
+    """Return the run of a file that has one conversation in each record. Each model gets a column."""
 
     def rows() -> Iterator[Row]:
         seen: Counter[int] = Counter()
+        columns: dict[Column, int] = {}
         for row in read_rows(records, read_one):
+            if row.transcript.notice is not Notice.UNREADABLE:
+                row.prompt = columns.setdefault(row.column, len(columns))
             if row.key:  # Nothing makes a file's ids unique, and two records are two conversations.
                 seen[hashed := hash(row.key)] += 1
                 row.key += f"#{seen[hashed]}" if seen[hashed] > 1 else ""

@@ -7,11 +7,11 @@ from typing import Any
 
 from replaylog.core.documents import Damaged, position
 from replaylog.core.errors import UnreadableError
-from replaylog.core.exactjson import Json, as_object, as_text
+from replaylog.core.exactjson import Json, as_object
 from replaylog.core.parsing import is_message
 from replaylog.core.readers import lookalikes
 from replaylog.core.readers.rows import as_id, as_time, cut_off, unreadable
-from replaylog.core.records import Column, Row, Run, Transcript
+from replaylog.core.records import Row, Run, Transcript
 from replaylog.core.redaction import mask
 from replaylog.core.sources import Source
 
@@ -81,7 +81,7 @@ def _row(test: int, name: str, lines: list[Json]) -> Row:
         test=test,
         key=name,
         description=name,
-        column=Column(as_text(next((line["model"] for line in lines if line.get("model")), None))),
+        metadata=next(({"model": line["model"]} for line in lines if line.get("model")), {}),
         ran_at=max(filter(None, times), default=None),
         transcript=Transcript(list(map(_message, lines)), times=times),
         source=lines,

@@ -8,7 +8,7 @@ from replaylog.core.documents import is_array, whole
 from replaylog.core.exactjson import Json, as_list, as_number, as_object, as_text
 from replaylog.core.readers import chats
 from replaylog.core.readers.rows import as_id, as_time, run_of, tokens_in
-from replaylog.core.readers.tau_bench import WRONG_DATABASE, trial_row, verdict
+from replaylog.core.readers.tau_bench import WRONG_DATABASE, as_reward, trial_row, verdict
 from replaylog.core.records import Check, Column, Notice, Row, Run, Status, Transcript
 from replaylog.core.redaction import mask, secrets_in
 from replaylog.core.sources import Source
@@ -74,9 +74,9 @@ def _row(record: Any, index: int, known: set[str]) -> Row:
     reward, ending = as_object(record.get("reward_info")), as_text(record.get("termination_reason"))
     row.row_id = as_id(record.get("id"))
     row.ran_at = as_time(record.get("start_time") or record.get("timestamp"))
-    row.score = as_number(reward.get("reward"))
+    row.score = as_reward(reward.get("reward"))
     row.status = verdict(row.score) if reward else Status.ERROR
-    row.checks = list(_checks(reward))
+    row.checks = sorted(_checks(reward), key=lambda check: check.passed is None)
     if row.status is Status.ERROR:
         cause = as_text(as_object(record.get("info")).get("error"))
         row.reason = row.error = cause or f"The simulation has no reward. It ended with {ending or 'no reason'}."

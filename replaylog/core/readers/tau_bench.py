@@ -21,6 +21,14 @@ def read(source: Source) -> Iterator[Run]:
     yield run_of(source, "tau-bench", source.records, _row)
 
 
+def as_reward(value: Any) -> float | None:
+    """A file that went through a spreadsheet or a data frame may have its rewards as text or as flags."""
+    try:
+        return as_number(float(value))
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
 def verdict(reward: float | None) -> Status:
     """Both benchmarks count a reward within a millionth of 1 as a success."""
     if reward is None:
@@ -31,10 +39,11 @@ def verdict(reward: float | None) -> Status:
 def trial_row(record: Json, index: int, transcript: Transcript) -> Row:
     """Start the row of one trial of a task."""
     task, trial = as_id(record.get("task_id")), as_id(record.get("trial"))
+    label = f"Task {task}" if task.isdigit() else task
     return Row(
         test=index,
         key=f"task {task}/trial {trial}",
-        description=f"Task {task} · trial {trial}" if trial else f"Task {task}",
+        description=f"{label} · trial {trial}" if trial else label,
         case=task,
         transcript=transcript,
         source=record,
@@ -47,7 +56,7 @@ def _row(record: Any, index: int) -> Row:
     info = as_object(record.get("info"))
     task = as_object(info.get("task"))
     row = trial_row(record, index, Transcript(messages, notice=Notice.NONE if messages else Notice.LOST))
-    row.score = as_number(record.get("reward"))
+    row.score = as_reward(record.get("reward"))
     row.vars = {key: task[key] for key in ("instruction", "user_id") if key in task}
     row.metadata = chats.rest(info, "task", "reward_info", "error", "traceback")
     row.checks = list(_checks(as_object(as_object(info.get("reward_info")).get("info")), task))
