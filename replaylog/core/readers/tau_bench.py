@@ -73,7 +73,7 @@ def _row(record: Any, index: int) -> Row:
 
 def _checks(found: Json, task: Json) -> Iterator[Check]:
     if "r_actions" in found:
-        right = bool(found["r_actions"])
+        right = bool(as_reward(found["r_actions"]))
         yield Check("database", right, None, "" if right else WRONG_DATABASE, task.get("actions"))
     for output, said in as_object(found.get("outputs")).items():
         yield Check("output", bool(said), None, "" if said else f"The agent never said {output}.", output)
