@@ -41,9 +41,10 @@ class Draft(Struct):
 def draft(row: Row, ran_at: datetime) -> Draft:
     """Do the work that needs no database. `ran_at` serves for a row that has no time of its own."""
     reasons = [check.reason for check in row.checks if check.reason not in BOILERPLATE]
+    about = "\n".join(dict.fromkeys(filter(None, [row.description, row.reason, *reasons, row.error])))
     conversation = writing.draft(
         row.transcript,
-        about="\n".join(dict.fromkeys(filter(None, [row.description, row.reason, *reasons, row.error]))),
+        about=row.restored.about if row.restored else about,
         source=row.source,
         label=one_line(row.description or ", ".join(as_text(value)[:200] for value in row.vars.values()), 120),
         status=row.status.value,
@@ -51,6 +52,7 @@ def draft(row: Row, ran_at: datetime) -> Draft:
     )
     bodies, reason = conversation.turns.bodies, one_line(row.reason.strip().partition("\n    at ")[0], REASON_WIDTH)
     facts = dumps([row.key or row.test, row.prompt, row.status, row.score, row.latency_ms or None, reason])
+    digest = int.from_bytes(hashlib.sha256(b"".join([facts, *bodies])).digest()[:8], signed=True)
     tokens = as_number(row.tokens.get("total"))
     detail = {
         "checks": [structs.asdict(check) for check in row.checks],
@@ -66,7 +68,7 @@ def draft(row: Row, ran_at: datetime) -> Draft:
         key=row.key,
         case=row.case,
         row_id=row.row_id,
-        digest=int.from_bytes(hashlib.sha256(b"".join([facts, *bodies])).digest()[:8], signed=True),
+        digest=row.restored.digest if row.restored else digest,
         outcome=(
             *(row.status.value, row.score, len(bodies), row.latency_ms, row.cost),
             *(int(tokens) if tokens and 0 < tokens < 2**62 else None, reason),
@@ -78,7 +80,10 @@ def draft(row: Row, ran_at: datetime) -> Draft:
 
 def write(eval: Eval, drafts: Sequence[Draft], results: dict[Cell, int]) -> Sequence[int]:
     """Store attempts in the caller's transaction, and return their ids. `results` gains the cells that are new."""
-    new = {one.cell: one for one in drafts if one.cell not in results}
+    new: dict[Cell, Draft] = {}
+    for one in drafts:
+        if one.cell not in results:
+            new.setdefault(one.cell, one)
     results.update(zip(new, bulk.reserve_ids(Result, len(new)), strict=True))
     bulk.insert(
         Result,

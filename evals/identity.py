@@ -26,7 +26,7 @@ def eval_for(run: Run, origin: Origin, file_name: str, time: datetime) -> Eval:
     if stored := Eval.objects.filter(name=name).first():
         # Old promptfoo gave two runs in one second the same id, and their rows no ids to tell them apart.
         collides = run.started_at not in (None, stored.started_at) and not any(one.row_id for one in sample)
-        if not collides:
+        if not (collides and run.named_by_source):
             return stored
     if (
         run.rolling
@@ -34,7 +34,8 @@ def eval_for(run: Run, origin: Origin, file_name: str, time: datetime) -> Eval:
         and (same := Eval.objects.filter(origins__path=origin.path, format=run.format).first())
     ):
         return same
-    if twin := _twin(run, sample, time, unnamed_only=bool(name) and not stored):
+    # Exported evals are known to be apart, however alike the rows that were chosen from them.
+    if run.named_by_source and (twin := _twin(run, sample, time, unnamed_only=bool(name) and not stored)):
         return twin
     if not name:
         content = hashlib.sha256(str([one.digest for one in sample[:1]]).encode()).hexdigest()[:6]
@@ -43,7 +44,7 @@ def eval_for(run: Run, origin: Origin, file_name: str, time: datetime) -> Eval:
     names = (name if number == 1 else f"{name}~{number}" for number in count(1))
     return Eval.objects.create(
         name=next(one for one in names if not Eval.objects.filter(name=one).exists()),
-        named_by_source=bool(run.id),
+        named_by_source=bool(run.id) and run.named_by_source,
         format=run.format,
         started_at=run.started_at or time,
     )
@@ -73,7 +74,7 @@ def _twin(run: Run, sample: list[attempts.Draft], time: datetime, unnamed_only: 
 
 def adopt_id(eval: Eval, run: Run) -> None:
     """Give an eval that came without an id the one that another form of its run has."""
-    if run.id and not eval.named_by_source:
+    if run.id and run.named_by_source and not eval.named_by_source:
         old, eval.name, eval.named_by_source = eval.name, storable(run.id)[:LONGEST_NAME], True
         eval.started_at = run.started_at or eval.started_at
         renamed = Concat(Value(eval.name), Substr("ref", len(old) + 1), output_field=Conversation.ref.field)

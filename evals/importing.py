@@ -20,6 +20,7 @@ from django.db.models import Max
 from django.utils import timezone
 from msgspec import structs
 
+from conversations import restoring
 from conversations.deleting import delete_conversations, delete_unused_values
 from conversations.locks import exclusive
 from conversations.models import Blob
@@ -48,8 +49,8 @@ class Report:
     def summary(self) -> str:
         which = self.evals[0].name if len(self.evals) == 1 else counted(len(self.evals), "eval")
         if not self.added:
-            return f"{self.name}: nothing new in {which}."
-        return f"{self.name}: imported {counted(self.added, 'conversation')} into {which}."
+            return f"{self.name}: nothing new{f' in {which}' if self.evals else ''}."
+        return f"{self.name}: imported {counted(self.added, 'conversation')}{f' into {which}' if self.evals else ''}."
 
 
 def import_path(
@@ -68,6 +69,9 @@ def import_path(
         try:
             with readers.read(path, name, format) as runs:
                 for run in runs:
+                    if run.ungraded:
+                        report.added += restoring.restore(run.ungraded())
+                        continue
                     origin = Origin(
                         path=place, stamp=storable(f"{run.id}:{run.stamp}") if run.stamp and stamp else stamp
                     )
@@ -198,7 +202,8 @@ def _new_rows(rows: Iterable[Row], known: Known, time: datetime) -> Iterator[tup
         stored, row_id = known[row.test, row.prompt], storable(row.row_id)
         if not (row_id and any(row_id == other for other, _ in stored)):
             draft = attempts.draft(row, time)
-            if not any(digest == draft.digest and not (other and row_id) for other, digest in stored):
+            equals = sum(digest == draft.digest and not (other and row_id) for other, digest in stored)
+            if equals <= (row.restored.equals_before if row.restored else 0):
                 stored.append((row_id, draft.digest))
                 batch.append(draft)
                 size += len(draft.conversation.source or b"")
@@ -220,6 +225,7 @@ def _ahead(items: Iterable[T]) -> Iterator[T]:
 
 def clear_unfinished() -> None:
     """Delete what an import wrote and never showed. The caller holds the import lock."""
+    restoring.clear_unfinished()
     unseen = Attempt.objects.filter(number=0)
     evals = Eval.objects.filter(imported_at=None)
     if not (unseen.exists() or evals.exists()):

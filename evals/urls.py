@@ -1,10 +1,12 @@
 from django.urls import path, re_path
 
-from evals.views import listing, preview, results, retries, upload
+from evals.views import exports, listing, preview, results, retries, upload
 
 urlpatterns = [
     path("", listing.eval_list, name="eval-list"),
     path("upload/", upload.upload, name="upload"),
+    path("export/", exports.download, name="export"),
+    path("export/report/", exports.report, name="export-report"),
     path("retry/<int:pk>/preview/", preview.preview, name="retry-preview"),
     path("retry/<int:pk>/start/", preview.start, name="retry-start"),
     path("retries/<int:pk>/", retries.retry_page, name="retry"),

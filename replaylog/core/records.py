@@ -77,6 +77,15 @@ class Column(Struct, frozen=True):
     prompt: str = ""
 
 
+class Restored(Struct):
+    """What an attempt had when it was exported, and what could not be worked out again."""
+
+    digest: int
+    about: str
+    equals_before: int
+    """How many earlier attempts of its cell had the very same outcome."""
+
+
 class Row(Struct, kw_only=True):
     """One outcome of one cell."""
 
@@ -104,6 +113,32 @@ class Row(Struct, kw_only=True):
     tokens: Json = {}
     transcript: Transcript
     source: Any
+    restored: Restored | None = None
+
+
+class Link(Struct):
+    """Names one conversation among the attempts or histories that share a reference."""
+
+    ref: str
+    time: datetime
+    turns: int
+
+
+class Ungraded(Struct, kw_only=True):
+    """An exported conversation that belongs to no eval: an agent's, a branch, or a range of turns."""
+
+    ref: str
+    branch: bool
+    name: str
+    label: str
+    agent: str
+    user: str
+    status: Status
+    time: datetime | None
+    provider_metadata: Any
+    parent: Link | None
+    forked_at: int | None
+    transcript: Transcript
 
 
 class Run(Struct, kw_only=True):
@@ -113,6 +148,8 @@ class Run(Struct, kw_only=True):
     rows: Callable[[], Iterable[Row]]
     size: int
     id: str = ""
+    named_by_source: bool = True
+    """False for an id that replaylog made up, and has exported."""
     description: str = ""
     started_at: datetime | None = None
     written_at: datetime | None = None
@@ -127,3 +164,5 @@ class Run(Struct, kw_only=True):
     stamp: str = ""
     """Changes whenever the run does. Only a source of many runs needs one."""
     warnings: list[str] = []
+    ungraded: Callable[[], Iterable[Ungraded]] | None = None
+    """With these it is no eval, and has no rows."""

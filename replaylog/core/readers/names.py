@@ -4,6 +4,7 @@
 MODULES = {
     "promptfoo-db": "promptfoo_db",
     "inspect": "inspect",
+    "replaylog": "replaylog_json",
     "promptfoo": "promptfoo",
     "tau-bench": "tau_bench",
     "tau2-bench": "tau2_bench",

@@ -1,0 +1,79 @@
+"""A row for each conversation, for a spreadsheet."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from conversations.images import addresses, without_image_data
+from evals.exporting.job import Format, Job
+from evals.exporting.loading import Item
+from replaylog.core.exactjson import Json, as_text
+from replaylog.core.parsing import parse
+from replaylog.core.replay import message_text
+from replaylog.core.text import storable
+
+COLUMNS = (
+    *("ref", "eval", "test", "prompt", "provider", "label", "status", "first_status", "attempts", "score", "reason"),
+    *("turns", "tool_calls", "tool_errors", "latency_ms", "cost", "tokens", "time_utc", "agent", "user", "vars"),
+    *("first_user_message", "last_answer", "transcript"),
+)
+CELL_UNITS = 32_767
+"""Excel's limit, in UTF-16 units. A longer cell spills into the rows below."""
+
+_FORMULA = re.compile(r"[\t\r]|\s*[-=+@－＝＋＠]")
+_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+
+def write(job: Job) -> Iterator[bytes]:
+    yield codecs.BOM_UTF8 + _line(COLUMNS)  # Without the mark, Excel reads the local code page.
+    for item in job.items():
+        row = _row(item, job)
+        yield _line(_cell(row.get(name), job) for name in COLUMNS)
+
+
+def _line(cells: Iterable[Any]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue().encode()
+
+
+def _cell(value: Any, job: Job) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = storable(value)
+    if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
+        text = f"'{text}"
+    if len(text) > CELL_UNITS // 2 and len(units := text.encode("utf-16-le")) > 2 * CELL_UNITS:
+        job.lost[f"the ends of cells over {CELL_UNITS:,} characters"] += 1
+        return units[: 2 * CELL_UNITS - 2].decode("utf-16-le", "ignore") + "…"
+    return text
+
+
+def _row(item: Item, job: Job) -> Json:
+    conversation, messages = item.conversation, [parse(one) for one in item.messages]
+    whole = [prompt, *messages] if (prompt := conversation.system_prompt) else messages
+    if images := sum(1 for one in whole for _ in addresses(one)):
+        job.lost["images"] += images
+    questions = (one.spoken for one in messages if one.role == "user")
+    answers = (one.spoken for one in reversed(messages) if one.role == "assistant")
+    row = {name: getattr(conversation, name) for name in ("ref", "label", "status", "agent", "user")}
+    row |= {name: getattr(conversation, name) for name in ("turns", "tool_calls", "tool_errors")}
+    row |= {
+        "time_utc": f"{conversation.updated_at:%Y-%m-%d %H:%M:%S}",
+        "first_user_message": without_image_data(next(filter(None, questions), "")),
+        "last_answer": without_image_data(next(filter(None, answers), "")),
+        "transcript": without_image_data("\n\n".join(f"{one.role}: {message_text(one)}" for one in whole)),
+    }
+    if attempt := item.attempt:
+        result = attempt.result
+        row |= {name: getattr(attempt, name) for name in ("score", "reason", "latency_ms", "cost", "tokens")}
+        row |= {name: getattr(result, name) for name in ("test", "prompt", "first_status")}
+        row |= {"eval": result.eval.name, "provider": result.column.provider, "attempts": result.attempt_count}
+        row["vars"] = without_image_data(as_text(attempt.detail.get("vars") or None))
+    return row
+
+
+FORMAT = Format("CSV", "A spreadsheet, one row each", ".csv", "text/csv; charset=utf-8", write)

@@ -1,0 +1,93 @@
+"""One file with the viewer's look. It holds its styles and images, and has no script."""
+
+import base64
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast
+
+from django.contrib.staticfiles import finders
+from django.http import QueryDict
+from django.template.loader import get_template
+
+from conversations import images
+from conversations.models import Blob, Conversation, Message
+from conversations.place import Place
+from conversations.transcript import Block, Window
+from evals.exporting.facts import facts, standing
+from evals.exporting.job import Format, Job
+from evals.exporting.loading import Item
+from evals.verdict import Verdict
+from replaylog.core.exactjson import as_text
+from replaylog.core.messages import Unknown, describe
+from replaylog.core.text import storable
+
+STYLESHEETS = ("replaylog.css", "exported.css")
+
+
+def write(job: Job) -> Iterator[bytes]:
+    choice, article = job.choice, get_template("exports/_conversation.html")
+    styles = "\n".join(Path(str(finders.find(name))).read_text("utf-8") for name in STYLESHEETS)
+    context = {"choice": choice, "styles": styles, "standing": choice.eval and standing(choice.eval)}
+    yield storable(get_template("exports/_opening.html").render(context)).encode()
+    for item in job.items():
+        context = {
+            "conversation": item.conversation,
+            "attempt": item.attempt,
+            "verdict": item.attempt and Verdict(item.attempt, QueryDict()),
+            "window": _Sheet(item, job),
+            "facts": facts(item),
+            "open": len(choice.ids) == 1,
+        }
+        yield storable(article.render(context)).encode()
+    yield b"</body>\n</html>\n"
+
+
+class _Loaded:
+    """Stands in for a conversation, so that the viewer's layout reads the turns at hand and not the database."""
+
+    def __init__(self, item: Item) -> None:
+        self.pk, self.turns = item.conversation.pk, item.conversation.turns
+        self.system_prompt = item.conversation.system_prompt
+        self.messages = {
+            turn: Message(turn=turn, time=time, own=data)
+            for turn, time, data in zip(item.turns, item.times, item.messages, strict=False)
+        }
+        self._whole = item.conversation if len(item.turns) < self.turns else None
+
+    def read(self, turns: range) -> Iterator[Message]:
+        # A range needs its neighbours too, to say where a call was answered.
+        return self._whole.read(turns) if self._whole else iter(self.messages.values())
+
+
+class _Sheet(Window):
+    """All the turns at once, with what a page would link to held within."""
+
+    def __init__(self, item: Item, job: Job) -> None:
+        self._loaded, self._job = _Loaded(item), job
+        super().__init__(Place(cast(Conversation, self._loaded), QueryDict()), item.turns)
+        for row in self.rows:
+            clipped: set[int] = set()
+            for block in row.blocks:
+                clipped.update(([row.turn] * block.clipped) if isinstance(block, Block) else block.clipped_turns)
+            row.blocks += [
+                Block("fold", self._all_of(turn), "All of the text cut short above") for turn in sorted(clipped)
+            ]
+
+    def _all_of(self, turn: int) -> str:
+        message = self._loaded.messages[turn].parsed if turn else self._loaded.system_prompt
+        parts = message.parts if message else []
+        texts = (as_text(part.data) if isinstance(part, Unknown) else describe(part) for part in parts)
+        return images.without_image_data("\n".join(texts))
+
+    def _image_blocks(self, turn: int) -> Iterator[Block]:
+        for address, block in zip(self._images[turn], super()._image_blocks(turn), strict=True):
+            if block.kind != "image":
+                self._job.lost["images that are remote, missing or not raster images"] += 1
+                yield Block("remark", f"Remote image, not loaded: {address}") if block.kind == "link" else block
+                continue
+            digest = address.removeprefix(images.BLOB_PREFIX)
+            data = images.embedded(address) if digest == address else bytes(Blob.objects.get(pk=digest).data)
+            yield Block("image", f"data:{images.raster_type(data)};base64,{base64.b64encode(data).decode()}")
+
+
+FORMAT = Format("HTML", "One file that looks like the viewer", ".html", "text/html; charset=utf-8", write)

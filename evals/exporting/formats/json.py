@@ -1,0 +1,129 @@
+"""Everything, in the form that `replaylog.core.readers.replaylog_json` reads back. Never an eval's runner."""
+
+import base64
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+
+from conversations.models import Conversation
+from evals.exporting.job import Format, Job
+from evals.exporting.loading import Item, load
+from evals.models import Attempt, Eval
+from replaylog.core.exactjson import Json, dumps
+from replaylog.core.readers.replaylog_json import VERSION
+
+_BLOB = re.compile(rb"promptfoo://blob/([0-9a-f]{64})")
+
+
+def write(job: Job) -> Iterator[bytes]:
+    ids, turns = job.choice.ids, job.choice.turns
+    # Some turns of an attempt are no attempt, so a range goes as a conversation of its own.
+    graded = Attempt.objects.complete().filter(conversation__among=[] if turns else ids)
+    sizes = Counter(graded.values_list("result__eval", flat=True))
+    attempts = Attempt.objects.complete().filter(result__in=graded.values("result"))
+    ordered = attempts.order_by("result__eval", "result__test", "result__prompt", "number")
+    others = ids if turns else _with_earlier_histories(ids)
+    evals = list(Eval.objects.filter(pk__among=sizes).order_by("pk"))
+    whole = {eval.pk for eval in evals if sizes[eval.pk] == eval.summary["total"]}
+    named: set[str] = set()
+
+    def attempt_records() -> Iterator[bytes]:
+        for item in load(list(ordered.values_list("conversation", flat=True)), records=True):
+            if item.attempt:
+                record = dumps(_attempt(item.attempt) | _transcript(item))
+                named.update(digest.decode() for digest in _BLOB.findall(record))
+                yield record
+
+    job.exported = len(ids)
+    if len(whole) < len(evals):  # They can hold all of an eval's tests and outputs.
+        job.lost["the settings of evals that are exported in part"] += len(evals) - len(whole)
+    yield b'{"replaylog":%d' % VERSION
+    yield from _array(b"evals", (dumps(_eval(eval, eval.pk in whole)) for eval in evals))
+    yield from _array(b"attempts", attempt_records())
+    yield from _array(b"conversations", map(dumps, _conversations(others, job)))
+    yield from _array(b"blobs", map(dumps, _blobs(evals, whole, named)))
+    yield b"}\n"
+
+
+def _array(name: bytes, records: Iterable[bytes]) -> Iterator[bytes]:
+    yield b',\n"%s":[' % name
+    for index, record in enumerate(records):
+        yield (b",\n" if index else b"\n") + record
+    yield b"]"
+
+
+def _with_earlier_histories(ids: Sequence[int]) -> list[int]:
+    """Return the conversations outside evals, oldest first, so that a parent comes before its children."""
+    chosen = Conversation.objects.filter(pk__among=ids, attempt=None)
+    present = chosen.listed().filter(name__gt="").values("ref")
+    earlier = Conversation.objects.filter(ref__in=present, state=Conversation.State.SUPERSEDED, attempt=None)
+    return sorted({*chosen.values_list("pk", flat=True), *earlier.values_list("pk", flat=True)})
+
+
+def _time(time: datetime | None) -> str | None:
+    return time.isoformat() if time else None
+
+
+def _eval(eval: Eval, whole: bool) -> Json:
+    fields = ("named_by_source", "format", "description", "unfinished", "columns")
+    return (
+        {"id": eval.name, "started_at": _time(eval.started_at)}
+        | {name: getattr(eval, name) for name in fields}
+        | {"latest": eval.summary["latest"], "first_attempt": eval.summary["first"]}
+        | {"header": Eval(pk=eval.pk).header if whole else {}}  # Read on a copy, so that only one is held at a time.
+    )
+
+
+def _attempt(attempt: Attempt) -> Json:
+    result = attempt.result
+    return (
+        {"eval": result.eval.name}
+        | {name: getattr(result, name) for name in ("test", "prompt", "key", "case")}
+        | {name: getattr(attempt, name) for name in ("number", "row_id", "score", "reason", "latency_ms", "cost")}
+        | {"digest": attempt.digest.to_bytes(8, signed=True).hex()}
+        | attempt.detail
+    )
+
+
+def _transcript(item: Item) -> Json:
+    conversation, record = item.conversation, item.record
+    return {
+        "label": conversation.label,
+        "status": conversation.status,
+        "notice": conversation.notice,
+        "time": _time(conversation.updated_at),
+        "system": item.system,
+        "tools": item.tools,
+        "messages": item.messages,
+        "times": list(map(_time, item.times)) if any(item.times) else [],
+        "about": record.about if record else "",
+        "source": record.source if record else None,
+    }
+
+
+def _conversations(ids: Sequence[int], job: Job) -> Iterator[Json]:
+    turns = job.choice.turns
+    parents = Conversation.objects.filter(children__id__among=ids).values_list("pk", "ref", "updated_at", "turns")
+    links = {pk: {"ref": ref, "time": _time(time), "turns": total} for pk, ref, time, total in parents}
+    for item in load(ids, turns, records=not turns):
+        conversation = item.conversation
+        if turns:
+            job.lost["the attempts, source record and links of a range of turns"] += 1
+            own = {"ref": f"{conversation.ref}#{turns[0]}-{turns[-1]}", "kind": Conversation.Kind.STORED.value}
+        else:
+            fields = ("ref", "kind", "name", "agent", "user", "provider_metadata", "forked_at")
+            own = {name: getattr(conversation, name) for name in fields}
+            own["parent"] = links.get(conversation.parent_id or 0)  # type: ignore[assignment]
+        yield own | _transcript(item)
+
+
+def _blobs(evals: list[Eval], whole: set[int], named: set[str]) -> Iterator[Json]:
+    held = Eval.blobs.through.objects.filter(eval__among=[eval.pk for eval in evals])
+    names = {eval.pk: eval.name for eval in evals}
+    wanted = [pk for pk, eval, blob in held.values_list("pk", "eval", "blob") if eval in whole or blob in named]
+    for eval, data in held.filter(pk__among=wanted).values_list("eval", "blob__data").iterator(chunk_size=4):
+        yield {"eval": names[eval], "data": base64.b64encode(data).decode()}
+
+
+FORMAT = Format("JSON", "Everything; replaylog imports it again", ".replaylog.json", "application/json", write)

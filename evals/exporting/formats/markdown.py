@@ -1,0 +1,74 @@
+"""A document to paste into a ticket. A log's text stands in code spans and fences, where no renderer acts on it."""
+
+import re
+from collections.abc import Iterator
+
+from conversations.images import addresses, without_image_data
+from evals.exporting.facts import facts, standing
+from evals.exporting.job import Format, Job
+from evals.exporting.loading import Item
+from replaylog.core.exactjson import as_text
+from replaylog.core.messages import Message, ToolCall, ToolResult, Unknown, describe
+from replaylog.core.parsing import parse
+from replaylog.core.text import printable
+
+_TICKS = re.compile("`+")
+_CAPTIONS = {ToolCall: "Tool call:\n\n", ToolResult: "Tool result:\n\n"}
+
+
+def write(job: Job) -> Iterator[bytes]:
+    yield _encoded(f"# {_span(job.choice.title)}")
+    if job.choice.eval:
+        yield _encoded(standing(job.choice.eval))
+    for item in job.items():
+        yield _encoded("\n\n".join(_conversation(item, job)))
+
+
+def _encoded(text: str) -> bytes:
+    return printable(text).encode() + b"\n\n"
+
+
+def _conversation(item: Item, job: Job) -> Iterator[str]:
+    conversation = item.conversation
+    yield f"## {conversation.status.capitalize()}: {_span(str(conversation))}"
+    yield "\n".join(f"- {name}: {_span(value)}" for name, value in facts(item).items())
+    if item.attempt and (reason := item.attempt.detail.get("error") or item.attempt.reason):
+        yield f"Reason:\n\n{_fence(reason)}"
+    if conversation.notice:
+        yield f"*{conversation.explanation}*"
+    if item.tools:
+        job.lost["sets of tool definitions"] += 1
+    if prompt := conversation.system_prompt:
+        yield "### System prompt"
+        yield from _parts(prompt, job)
+    for turn, message in zip(item.turns, map(parse, item.messages), strict=False):
+        yield f"### {turn}. {message.role.capitalize() if message.role.isalpha() else _span(message.role)}"
+        yield from _parts(message, job)
+
+
+def _parts(message: Message, job: Job) -> Iterator[str]:
+    if images := sum(1 for _ in addresses(message)):
+        job.lost["images"] += images
+    for part in message.parts:
+        text = as_text(part.data) if isinstance(part, Unknown) else describe(part)
+        caption = "Tool error:\n\n" if isinstance(part, ToolResult) and part.failed else _CAPTIONS.get(type(part), "")
+        yield caption + _fence(without_image_data(text))
+    if not message.parts:
+        yield "*Empty message*"
+
+
+def _ticks(text: str, fewest: int) -> str:
+    return "`" * max(fewest, max(map(len, _TICKS.findall(text)), default=0) + 1)
+
+
+def _span(text: str) -> str:
+    ticks, line = _ticks(text, 1), " ".join(text.split())
+    return f"`{line}`" if line and len(ticks) == 1 else f"{ticks} {line} {ticks}"
+
+
+def _fence(text: str) -> str:
+    ticks = _ticks(text, 3)
+    return f"{ticks}text\n{text}\n{ticks}"
+
+
+FORMAT = Format("Markdown", "Text to paste into a ticket", ".md", "text/markdown; charset=utf-8", write)

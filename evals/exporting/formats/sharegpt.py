@@ -1,0 +1,19 @@
+from collections.abc import Iterator
+
+from evals.exporting.job import Format, Job
+from evals.exporting.loading import Item
+from replaylog.core.conversion import Converted, to_sharegpt
+from replaylog.core.exactjson import Json, as_text
+
+
+def write(job: Job) -> Iterator[bytes]:
+    return job.lines(to_sharegpt, _record)
+
+
+def _record(chat: Converted, _: Item) -> Json:
+    return {"conversations": chat.messages, "system": chat.system, "tools": as_text(chat.tools) or None}
+
+
+FORMAT = Format(
+    "ShareGPT", "Training data for open models", ".sharegpt.jsonl", "application/jsonl", write, needs_transcript=True
+)

@@ -1,0 +1,49 @@
+"""What a format is given, and what it must be."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from evals.exporting.choosing import Choice
+from evals.exporting.loading import Item, load
+from replaylog.core.conversion import Converted
+from replaylog.core.exactjson import Json, dumps
+
+
+@dataclass
+class Job:
+    """The conversations to write, and an account of what became of them."""
+
+    choice: Choice
+    exported: int = 0
+    skipped: int = 0
+    lost: Counter[str] = field(default_factory=Counter)
+
+    def items(self) -> Iterator[Item]:
+        for item in load(self.choice.ids, self.choice.turns):
+            self.exported += 1
+            yield item
+
+    def lines(self, convert: Callable[..., Converted], envelope: Callable[[Converted, Item], Json]) -> Iterator[bytes]:
+        """Write JSON Lines in a shape that holds dialogue alone, and so has no room for a conversation without any."""
+        for item in load(self.choice.ids, self.choice.turns):
+            converted = convert(item.messages, system=item.system, tools=item.tools)
+            if not (item.messages and converted.messages):
+                self.skipped += 1
+                continue
+            self.exported += 1
+            self.lost.update(converted.lost)
+            if item.conversation.notice:
+                self.lost["notices that a conversation is partial, or separate probes"] += 1
+            fields = envelope(converted, item)
+            yield dumps({name: value for name, value in fields.items() if value is not None}) + b"\n"
+
+
+@dataclass(frozen=True)
+class Format:
+    label: str
+    purpose: str
+    suffix: str
+    content_type: str
+    write: Callable[[Job], Iterator[bytes]]
+    needs_transcript: bool = False

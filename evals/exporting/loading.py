@@ -1,0 +1,89 @@
+"""Read many conversations in few queries, a bounded batch at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Sum
+from django.db.models.functions import Length
+
+from conversations.models import Conversation, Message, Record, SharedValue
+from evals.models import Attempt, Eval
+from replaylog.core import limits
+from replaylog.core.exactjson import Json
+
+BATCH_ROWS, BATCH_BYTES = 500, 4 * limits.MB
+
+
+@dataclass
+class Item:
+    """A conversation with all that a format may need, so that formats make no queries of their own."""
+
+    conversation: Conversation
+    attempt: Attempt | None
+    record: Record | None
+    turns: range
+    messages: list[Json]
+    times: list[datetime | None]
+
+    @property
+    def system(self) -> Any:
+        return self.conversation.system and self.conversation.system.data["content"]
+
+    @property
+    def tools(self) -> Any:
+        return self.conversation.tools and self.conversation.tools.data
+
+
+def load(ids: Sequence[int], turns: range | None = None, *, records: bool = False) -> Iterator[Item]:
+    """Give the conversations in the order of their ids. One that was deleted meanwhile is passed over."""
+    evals: dict[int, Eval] = {}
+    for batch in _batches(ids):
+        rows = Message.objects.filter(conversation__among=batch).order_by("conversation", "turn")
+        if turns:
+            rows = rows.filter(turn__range=(turns[0], turns[-1]))
+        conversations = {one.pk: one for one in Conversation.objects.filter(pk__among=batch)}
+        messages: defaultdict[int, list[Any]] = defaultdict(list)
+        for pk, *message in rows.values_list("conversation", "shared", "own", "time"):
+            messages[pk].append(message)
+        wanted = {key for one in conversations.values() for key in (one.system_id, one.tools_id)}
+        wanted |= {message[0] for some in messages.values() for message in some}
+        shared = {one.pk: one for one in SharedValue.objects.filter(pk__among=filter(None, wanted))}
+        attempts = _attempts(batch, evals)
+        kept = {one.pk: one for one in Record.objects.filter(conversation__among=batch)} if records else {}
+
+        for conversation in filter(None, map(conversations.get, batch)):
+            pk, shown = conversation.pk, turns or range(1, conversation.turns + 1)
+            conversation.system = shared.get(conversation.system_id or 0)
+            conversation.tools = shared.get(conversation.tools_id or 0)
+            stored = messages[pk][: len(shown)]  # A live agent may have added some since.
+            bodies = [shared[key].data if key else own for key, own, _ in stored]
+            yield Item(conversation, attempts.get(pk), kept.get(pk), shown, bodies, [time for *_, time in stored])
+
+
+def _batches(ids: Sequence[int]) -> Iterator[list[int]]:
+    for start in range(0, len(ids), BATCH_ROWS):
+        some = ids[start : start + BATCH_ROWS]
+        messages = Message.objects.filter(conversation__among=some)
+        sizes = dict(messages.values_list("conversation").annotate(size=Sum(Length("own"))))
+        batch: list[int] = []
+        size = 0
+        for pk in some:
+            if size > BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+            batch.append(pk)
+            size += sizes.get(pk) or 0
+        yield batch
+
+
+def _attempts(batch: list[int], evals: dict[int, Eval]) -> dict[int, Attempt]:
+    """Return each conversation's attempt. `evals` gains those that it lacks."""
+    attempts = list(Attempt.objects.filter(conversation__among=batch).select_related("result"))
+    if missing := {one.result.eval_id for one in attempts} - evals.keys():
+        evals.update((one.pk, one) for one in Eval.objects.filter(pk__among=missing))
+    for attempt in attempts:
+        attempt.result.eval = evals[attempt.result.eval_id]
+    return {one.conversation_id: one for one in attempts}

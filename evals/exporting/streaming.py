@@ -1,0 +1,59 @@
+"""One export, as bytes for a file and as a response."""
+
+import re
+from collections.abc import Iterator
+
+from django.http import QueryDict, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from evals.exporting.choosing import choose
+from evals.exporting.formats import FORMATS
+from evals.exporting.job import Job
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.text import counted, one_line
+
+CHUNK_BYTES = 256 * 1024
+
+
+class Export:
+    """Whatever is wrong with a request is raised here, before the first byte. The account is whole after the last."""
+
+    def __init__(self, query: QueryDict) -> None:
+        query = query.copy()
+        self.name = query.pop("format", [""])[-1]
+        if self.name not in FORMATS:
+            raise ReplaylogError(f"There is no format “{one_line(self.name, 40)}”. Choose {', '.join(FORMATS)}.")
+        self.format, self.job = FORMATS[self.name], Job(choose(query))
+        if self.format.needs_transcript and (single := self.job.choice.single) and not single.turns:
+            raise ReplaylogError(
+                f"{single.ref} has no transcript, which is all that {self.name} holds. Try json or html."
+            )
+
+    def chunks(self) -> Iterator[bytes]:
+        chunk = bytearray()
+        for piece in self.format.write(self.job):
+            chunk += piece
+            if len(chunk) >= CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+        yield bytes(chunk)
+
+    def response(self) -> StreamingHttpResponse:
+        disposition = content_disposition_header(as_attachment=True, filename=self.file_name)
+        headers = {"Content-Disposition": disposition, "Cache-Control": "no-store"}
+        return StreamingHttpResponse(self.chunks(), content_type=self.format.content_type, headers=headers)
+
+    def rehearse(self) -> int:
+        """Make the file only for its account, which a response cannot send ahead of itself. Return its size."""
+        return sum(map(len, self.chunks()))
+
+    @property
+    def file_name(self) -> str:
+        stem = re.sub(r"\W+", "-", self.job.choice.title)[:80].strip("-")
+        return f"{stem or 'conversations'}{self.format.suffix}"
+
+    @property
+    def warnings(self) -> list[str]:
+        job = self.job
+        skipped = [f"Skipped {counted(job.skipped, 'conversation')} with no transcript."] if job.skipped else []
+        return skipped + [f"{self.name} could not hold {what}: {count:,}." for what, count in job.lost.most_common()]

@@ -1,0 +1,28 @@
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.views.decorators.http import require_safe
+
+from conversations.pages import page
+from evals.exporting import Export
+from replaylog.core.errors import NotFoundError, ReplaylogError
+
+
+@require_safe
+def download(request: HttpRequest) -> HttpResponseBase:
+    try:
+        return Export(request.GET).response()
+    except ReplaylogError as error:
+        return _refusal(request, error)
+
+
+@require_safe
+def report(request: HttpRequest) -> HttpResponse:
+    """What the download with the same parameters holds, and what it leaves out."""
+    try:
+        export = Export(request.GET)
+    except ReplaylogError as error:
+        return _refusal(request, error)
+    return page(request, "exports/report.html", {"size": export.rehearse(), "export": export, "job": export.job})
+
+
+def _refusal(request: HttpRequest, error: ReplaylogError) -> HttpResponse:
+    return page(request, "exports/report.html", {"error": error}, 404 if isinstance(error, NotFoundError) else 400)

@@ -1,0 +1,96 @@
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import urlencode
+
+import click
+
+from replaylog.cli import options, output
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.text import counted, printable
+
+
+@click.command()
+@click.argument("ref", required=False)
+@click.option("--format", required=True, help="html, markdown, csv, json, openai, anthropic, sharegpt or flink.")
+@click.option(
+    "-o", "--output", "path", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output."
+)
+@options.eval_id
+@click.option("--search", metavar="QUERY", help="Only conversations that hold these words.")
+@click.option("--role", "roles", multiple=True, help="Where --search looks.")
+@click.option("--all", "everything", is_flag=True, help="Every conversation.")
+@click.option("--from-turn", type=int, help="With REF: the first turn, counted from 1.")
+@click.option("--to-turn", type=int, help="With REF: the last turn.")
+@click.option("--filter-passing", is_flag=True, help="Only passes.")
+@options.selection
+@options.with_database
+def export(
+    ref: str | None,
+    format: str,
+    path: Path | None,
+    eval_id: str | None,
+    search: str | None,
+    roles: tuple[str, ...],
+    everything: bool,
+    from_turn: int | None,
+    to_turn: int | None,
+    filter_passing: bool,
+    selection: str | None,
+) -> None:
+    """Write a conversation, an eval, a search or everything to a file."""
+    from django.http import QueryDict
+
+    from evals.exporting import FORMATS, Export
+
+    if format not in FORMATS:
+        raise click.BadParameter(f"choose {', '.join(FORMATS)}.", param_hint="--format")
+    if (ref is not None) + (eval_id is not None or search is not None) + everything != 1:
+        raise click.UsageError("Give one of REF, --eval, --search and --all. --eval and --search can go together.")
+    if filter_passing and selection:
+        raise click.UsageError("--filter-passing cannot go with a filter for failures.")
+    if ref is not None and (filter_passing or selection):
+        raise click.UsageError("The filters go with --eval, --search or --all, not with REF.")
+    if ref is None and (from_turn, to_turn) != (None, None):
+        raise click.UsageError("--from-turn and --to-turn go with REF.")
+    if roles and search is None:
+        raise click.UsageError("--role goes with --search.")
+
+    given = {"format": format, "ref": ref, "eval": eval_id, "q": search, "role": roles}
+    wanted = given | {"show": "passing" if filter_passing else selection, "from_turn": from_turn, "to_turn": to_turn}
+    query = urlencode({name: value for name, value in wanted.items() if value is not None}, True, errors="replace")
+    made = Export(QueryDict(query))
+    if path and str(path) != "-":
+        _write_whole(path, made.chunks())
+    elif sys.stdout.isatty():
+        sys.stdout.writelines(printable(chunk.decode()) for chunk in made.chunks())
+    else:
+        sys.stdout.buffer.writelines(made.chunks())
+    sys.stdout.flush()
+    output.note(f"Exported {counted(made.job.exported, 'conversation')}{f' to {path}' if path else ''}.")
+    for warning in made.warnings:
+        output.warn(warning)
+
+
+def _write_whole(path: Path, chunks: Iterable[bytes]) -> None:
+    """Replace a file only once its successor is complete."""
+    if path.exists() and not path.is_file():  # A pipe or a device.
+        with path.open("wb") as file:
+            return file.writelines(chunks)
+    target = path.resolve()
+    part = target.with_name(f".replaylog-{os.urandom(6).hex()}.part")
+    try:
+        with part.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, part)
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        part.replace(target)
+    except OSError as error:
+        raise ReplaylogError(f"Cannot write {path}: {(error.strerror or str(error)).lower()}.") from None
+    finally:
+        part.unlink(missing_ok=True)
+    return None

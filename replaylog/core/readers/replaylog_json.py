@@ -1,0 +1,229 @@
+"""replaylog's own `json` export. Anyone can write such a file, so it is checked and masked like any other log."""
+
+import base64
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from replaylog.core import limits
+from replaylog.core.documents import is_array, whole
+from replaylog.core.errors import UnreadableError
+from replaylog.core.exactjson import Json, as_list, as_number, as_object, as_text, dumps, too_deep
+from replaylog.core.readers.promptfoo_rows import DIALOGUE
+from replaylog.core.readers.rows import as_time
+from replaylog.core.records import Check, Column, Link, Notice, Restored, Row, Run, Status, Transcript, Ungraded
+from replaylog.core.redaction import Dialogue, mask, secrets_in
+from replaylog.core.sources import Source
+
+VERSION = 1
+
+T = TypeVar("T")
+Index = Annotated[int, Meta(ge=0, lt=2**31 - 1)]
+
+_PROMPTFOO_TABLE = {"results": {"table": {"body": {"outputs": DIALOGUE | {"prompt": True}}}}}
+
+
+class _Eval(Struct):
+    id: Annotated[str, Meta(min_length=1)]
+    format: Annotated[str, Meta(pattern=r"\A[a-z0-9_-]{1,30}\Z")]
+    named_by_source: bool = True
+    description: str = ""
+    started_at: str | None = None
+    unfinished: bool = False
+    columns: dict[str, Column] = {}
+    header: Json = {}
+
+
+class _Said(Struct, kw_only=True):
+    messages: Annotated[list[Json], Meta(max_length=limits.TURNS)]
+    label: str = ""
+    status: Status = Status.UNSCORED
+    notice: Notice = Notice.NONE
+    time: str | None = None
+    times: list[str | None] = []
+    system: Any = None
+    tools: Any = None
+    about: str = ""
+    source: Any = None
+
+
+class _Attempt(_Said, kw_only=True):
+    test: Index
+    prompt: Index = 0
+    digest: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+    key: str = ""
+    case: str = ""
+    row_id: str = ""
+    score: Any = None
+    reason: str = ""
+    error: str = ""
+    latency_ms: Any = None
+    cost: Any = None
+    checks: list[Check] = []
+    vars: Json = {}
+    metadata: Json = {}
+    tokens: Json = {}
+    definition: Json = {}
+
+
+class _Parent(Struct):
+    ref: str
+    time: str
+    turns: Index
+
+
+class _Conversation(_Said, kw_only=True):
+    ref: Annotated[str, Meta(min_length=1, max_length=4 * limits.NAME_CHARACTERS)]
+    kind: str = ""
+    name: Annotated[str, Meta(max_length=4 * limits.NAME_CHARACTERS)] = ""
+    agent: Annotated[str, Meta(max_length=limits.NAME_CHARACTERS)] = ""
+    user: Annotated[str, Meta(max_length=limits.NAME_CHARACTERS)] = ""
+    provider_metadata: Any = None
+    parent: _Parent | None = None
+    forked_at: Index | None = None
+
+
+def recognises(source: Source) -> bool:
+    return isinstance(source.document, dict) and type(source.document.get("replaylog")) is int
+
+
+def read(source: Source) -> Iterator[Run]:
+    if (version := source.document["replaylog"]) != VERSION:
+        raise UnreadableError(f"it is a replaylog export of version {version}, and this replaylog reads {VERSION}")
+    attempts, blobs, others = (_array(source, name) for name in ("attempts", "blobs", "conversations"))
+    evals = [_checked(whole(record), _Eval, "eval", index) for index, record in enumerate(_array(source, "evals"))]
+
+    # A first pass checks every record, so that a damaged file stores nothing.
+    places: defaultdict[str, list[int]] = defaultdict(list)
+    for index, record in enumerate(attempts):
+        _checked(record, _Attempt, "attempt", index)
+        places[as_text(record.get("eval"))].append(index)
+    for name in places.keys() - {eval.id for eval in evals}:
+        raise UnreadableError(f"attempt {places[name][0] + 1} belongs to no eval in the file")
+    for index, record in enumerate(others):
+        _checked(record, _Conversation, "conversation", index)
+    media: defaultdict[str, list[int]] = defaultdict(list)
+    for index, record in enumerate(blobs):
+        media[as_text(as_object(record).get("eval"))].append(index)
+
+    for eval in evals:
+        known, promptfoo = secrets_in(eval.header), eval.format == "promptfoo"
+        columns = {index: Column(*mask([one.provider, one.prompt], known=known)) for index, one in eval.columns.items()}
+        yield Run(
+            format=eval.format,
+            id=eval.id,
+            named_by_source=eval.named_by_source,
+            description=mask(eval.description, known=known),
+            started_at=as_time(eval.started_at),
+            unfinished=eval.unfinished,
+            columns=[columns[str(index)] for index in range(_leading(columns))],
+            size=len(places[eval.id]),
+            rows=partial(_rows, attempts, places[eval.id], columns, DIALOGUE if promptfoo else {}, known),
+            header=partial(mask, eval.header, _PROMPTFOO_TABLE if promptfoo else {}, known),
+            blobs=partial(_blobs, blobs, media[eval.id]),
+            stamp=f"{source.modified_at.isoformat()}:{len(attempts)}",
+        )
+    if others:
+        yield Run(format="replaylog", rows=tuple, size=len(others), ungraded=lambda: map(_ungraded, others))
+
+
+def _array(source: Source, name: str) -> Sequence[Any]:
+    if not is_array(records := source.document.get(name, [])):
+        raise UnreadableError(f"its {name} are not a list")
+    return records
+
+
+def _checked(record: Any, shape: type[T], noun: str, index: int) -> T:
+    try:
+        checked = msgspec.convert(record, shape)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise UnreadableError(f"{noun} {index + 1} is damaged: {error}") from None
+    if isinstance(checked, _Said):
+        if checked.times and len(checked.times) != len(checked.messages):
+            raise UnreadableError(f"{noun} {index + 1} is damaged: it needs one time for each message")
+        if any(map(too_deep, (checked.system, getattr(checked, "provider_metadata", None)))):
+            raise UnreadableError(f"{noun} {index + 1} is nested more than {limits.NESTING} levels deep")
+    return checked
+
+
+def _leading(columns: dict[str, Column]) -> int:
+    """Count the columns before the first gap. Those after it come with their rows."""
+    return next(index for index in range(len(columns) + 1) if str(index) not in columns)
+
+
+def _rows(
+    records: Sequence[Any], places: list[int], columns: dict[str, Column], dialogue: Dialogue, known: set[str]
+) -> Iterator[Row]:
+    seen: Counter[tuple[int, int, str]] = Counter()
+    for place in places:
+        one = msgspec.convert(_masked(records[place], dialogue, known), _Attempt)
+        yield Row(
+            **{name: getattr(one, name) for name in ("test", "prompt", "key", "case", "row_id", "status", "reason")},
+            **{name: getattr(one, name) for name in ("error", "checks", "vars", "metadata", "tokens", "definition")},
+            **{name: as_number(getattr(one, name)) for name in ("score", "latency_ms", "cost")},  # type: ignore[arg-type]
+            column=columns.get(str(one.prompt), Column()),
+            ran_at=as_time(one.time),
+            description=one.label,
+            transcript=_transcript(one),
+            source=one.source,
+            restored=Restored(
+                int.from_bytes(bytes.fromhex(one.digest), signed=True),
+                one.about,
+                seen[one.test, one.prompt, one.digest],
+            ),
+        )
+        seen[one.test, one.prompt, one.digest] += 1
+
+
+def _ungraded(record: Json) -> Ungraded:
+    one = msgspec.convert(_masked(record, {}, set()), _Conversation)
+    parent = None
+    if one.parent and (time := as_time(one.parent.time)):
+        parent = Link(one.parent.ref, time, one.parent.turns)
+    return Ungraded(
+        **{name: getattr(one, name) for name in ("ref", "name", "label", "agent", "user", "provider_metadata")},
+        branch=one.kind == "branch",
+        status=one.status,
+        time=as_time(one.time),
+        parent=parent,
+        forked_at=one.forked_at,
+        transcript=_transcript(one),
+    )
+
+
+def _transcript(said: _Said) -> Transcript:
+    return Transcript(said.messages, said.system, said.tools, said.notice, list(map(as_time, said.times)))
+
+
+def _masked(record: Json, in_source: Dialogue, known: set[str]) -> Json:
+    """Mask all but the dialogue, an agent's own state, and the names by which records are found."""
+    kept = dict.fromkeys(("messages", "system", "times", "provider_metadata", "ref", "name", "parent", "digest"), True)
+    masked = mask(record, kept | {"status": True, "notice": True, "source": in_source}, known)
+    if masked.get("source") != record.get("source"):
+        said = dumps([record["messages"], record.get("system")])
+        masked["source"] = _with_dialogue(masked["source"], record["source"], said)
+    return masked
+
+
+def _with_dialogue(masked: Any, original: Any, said: bytes) -> Any:
+    """Undo masking where a source record only repeats the dialogue. Each format holds that in a place of its own."""
+    if masked == original or dumps(original) in said:
+        return original
+    if isinstance(masked, dict) and isinstance(original, dict) and len(masked) == len(original):
+        pairs = zip(masked.items(), original.values(), strict=True)
+        return {key: _with_dialogue(value, before, said) for (key, value), before in pairs}
+    if isinstance(masked, list):
+        return [_with_dialogue(value, before, said) for value, before in zip(masked, as_list(original), strict=True)]
+    return masked
+
+
+def _blobs(records: Sequence[Any], places: list[int]) -> Iterator[bytes]:
+    for place in places:
+        try:
+            yield base64.b64decode(as_text(records[place].get("data")), validate=True)
+        except ValueError:
+            raise UnreadableError(f"blob {place + 1} is not base64") from None
