@@ -51,8 +51,8 @@ def test_every_score_shows(rows):
     scores = {"a": {"value": "I", "explanation": "Wrong city"}, "b": {"value": {"x": 1, "y": "odd"}}}
     [row] = rows(log([sample(scores=scores)]))
     checks = [(check.name, check.passed, check.score) for check in row.checks]
-    assert checks == [("a", False, "I"), ("b: x", True, 1), ("b: y", None, "odd")]
-    assert row.reason == "a scored I: Wrong city"
+    assert checks == [("a", False, "I (incorrect)"), ("b: x", True, 1), ("b: y", None, "odd")]
+    assert row.reason == "a scored I (incorrect): Wrong city"
 
 
 @pytest.mark.parametrize(
@@ -93,6 +93,7 @@ def test_secrets_go_from_settings_and_events_but_dialogue_stays(write):
         {"event": "store", "changes": [{"op": "add", "path": "/api_key", "value": "MARK-store"}]},
         {"event": "logger", "message": {"message": "attachment://g"}},
         {"event": "tool", "result": "token=abc123", "error": {"message": "GET /?token=MARK-tool"}},
+        {"event": "model", "tools": [{"name": "shop", "options": {"headers": {"Authorization": "MARK-mcp"}}}]},
     ]
     attachments = {"h": "MARK-header", "g": "GET /?token=MARK-log"}
     one = sample(messages=said, events=events, attachments=attachments, metadata={"password": "MARK-meta"})

@@ -83,6 +83,14 @@ def test_a_crash_keeps_what_had_finished_and_shows_masked_output(cli, project, e
     assert eval.results.get(key="a*:2").attempt_count == 1
 
 
+def test_a_task_that_is_not_there_is_said_plainly(cli, eval):
+    ran = cli("retry", eval.name, "--dry-run", "--task", "nope.py", "-T", "tone=warm")
+    assert ran.exit_code == 1
+    assert "Inspect could not load nope.py" in ran.stderr
+    assert "It names no task" in ran.stderr
+    assert "in load_task" not in ran.stderr
+
+
 @pytest.mark.parametrize(
     ("spec", "options", "said"),
     [
@@ -90,6 +98,7 @@ def test_a_crash_keeps_what_had_finished_and_shows_masked_output(cli, project, e
         ({}, ["--task", "t.py", "--inspect", "no-such-inspect"], "Cannot find no-such-inspect"),
         ({"task_args": {"n": 1, "sandbox": "local"}}, ["--task", "t.py"], "add: -T sandbox=local"),
         ({"model": "hf/someone/weights"}, ["--task", "t.py"], "add: --model hf/someone/weights"),
+        ({"model_base_url": "http://127.0.0.1:1"}, ["--task", "t.py"], "may not name a model's address"),
         ({"solver": "other.py"}, ["--task", "t.py"], "add: --inspect-options '--solver other.py'"),
         ({}, ["--task", "t.py", "-T", "api_key=abc123456789"], "-T holds a secret"),
     ],

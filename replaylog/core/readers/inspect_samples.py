@@ -18,6 +18,7 @@ from replaylog.core.records import Check, Column, Notice, Row, Status, Transcrip
 from replaylog.core.text import one_line
 
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+GRADE_NAMES = {"C": "correct", "P": "partial", "I": "incorrect", "N": "no answer"}
 WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 STATUSES = {True: Status.PASS, False: Status.FAIL, None: Status.UNSCORED}
 TOKENS = {"prompt": "input_tokens", "completion": "output_tokens", "total": "total_tokens"}
@@ -38,7 +39,7 @@ def read_sample(record: Any, index: int, column: Column, known: Collection[str])
     error = _error(sample.get("error"))
     status = Status.ERROR if error else STATUSES[_passed(score)]
     question = _input_text(_resolved(record.get("input"), attachments))
-    description = one_line(f"{name}{f', epoch {epoch}' if epoch > 1 else ''}: {question[:300]}".rstrip(": "), 120)
+    description = f"Sample {one_line(name, 100)}" + (f", epoch {epoch}" if epoch > 1 else "")
     variables = {key: sample[key] for key in ("id", "epoch", "target", "choices") if sample.get(key) not in (None, "")}
     metadata, usage = (
         as_object(sample.get("metadata")),
@@ -69,7 +70,7 @@ def read_sample(record: Any, index: int, column: Column, known: Collection[str])
         latency_ms=None if seconds is None else seconds * 1000,
         cost=_total(usage, "total_cost") or None,
         tokens={ours: int(total) for ours, theirs in TOKENS.items() if (total := _total(usage, theirs))},
-        transcript=_transcript(record, attachments),
+        transcript=_transcript(sample, attachments),
         source=sample,
     )
 
@@ -93,8 +94,9 @@ def _checks(scorer: str, score: Any, target: Any) -> Iterator[Check]:
     value, reason = score.get("value"), as_text(score.get("explanation") or score.get("answer"))
     named = {f"{scorer}: {key}": one for key, one in as_object(value).items()} or {scorer: value}
     for name, one in named.items():
-        number = _number(one)
-        yield Check(name, _passed(number), one if as_number(one) is not None else as_text(one), reason, target or None)
+        shown = one if as_number(one) is not None else as_text(one)
+        shown = f"{shown} ({GRADE_NAMES[shown]})" if shown in GRADE_NAMES else shown
+        yield Check(name, _passed(_number(one)), shown, reason, target or None)
         reason, target = "", None
 
 

@@ -82,7 +82,7 @@ class InspectRunner:
                     yield key, RunnerError(problems[name]) if problems.get(name) else ended
 
     def _model(self, spec: Json) -> str:
-        return self.model or inspect_settings.model_of(spec)
+        return self.model or inspect_settings.model_of(spec, self.options)
 
     def _how(self, spec: Json) -> str:
         taken = inspect_settings.arguments_of(spec, self.arguments)
@@ -119,7 +119,7 @@ class InspectRunner:
             environment = {f"INSPECT_EVAL_{setting}": "" for setting in OVERRULED} | {
                 "REPLAYLOG_RETRY_FOLDER": name,
                 "INSPECT_CACHE_DIR": str(folder / "cache"),  # A cached answer would only repeat the failure.
-                "COLUMNS": "1000",  # A secret that is wrapped over two lines would escape masking.
+                "COLUMNS": "250",  # A secret that is wrapped over two lines would escape masking.
             }
             with child(command, self.folder, environment=environment) as running:
                 yield running, folder

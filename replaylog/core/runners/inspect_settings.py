@@ -23,7 +23,11 @@ EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 LEFT_BEHIND = {"model_base_url": "--model-base-url", "model_args": "-M", "model_roles": "--model-role"}
 
 
-def model_of(spec: Json) -> str:
+def model_of(spec: Json, options: Sequence[str] = ()) -> str:
+    if spec.get("model_base_url") and not _has(options, "--model-base-url"):
+        # Without it, samples that were meant for a private server would go to the vendor.
+        option = _shown(f"--model-base-url {as_text(spec['model_base_url'])}")
+        raise RunnerError(f"A log may not name a model's address. Give --model, or add: --inspect-options {option}")
     if not HOSTED_MODEL.fullmatch(model := as_text(spec.get("model"))):
         raise RunnerError(f"A log may only name a hosted model. If you mean it, add: --model {_shown(model)}")
     return model

@@ -4,6 +4,8 @@ Inspect's Python runs this file, so it imports nothing of replaylog. `--sample-i
 commas, reads them as patterns, and runs every epoch.
 """
 
+# mypy: disable-error-code="import-not-found, misc, untyped-decorator"
+
 import json
 import os
 from pathlib import Path
@@ -12,6 +14,7 @@ from typing import Any
 from inspect_ai import task
 from inspect_ai._eval.loader import load_tasks
 from inspect_ai._eval.task.constants import TASK_FILE_ATTR, TASK_RUN_DIR_ATTR
+from inspect_ai._util.error import PrerequisiteError
 from inspect_ai.hooks import Hooks, hooks
 from inspect_ai.log import condense_sample
 from inspect_ai.util import EarlyStop
@@ -61,7 +64,7 @@ def replaylog_retry(**arguments: Any) -> Any:
             problems[str(sample.id)] = "" if same else f"Its input has changed, and now begins: {text[:200]}"
     hand_over("problems.json", json.dumps(problems))
     if REQUEST["plan_only"] or all(problems.values()):
-        raise SystemExit
+        os._exit(0)  # Inspect would report any exception, even SystemExit, as a crash.
 
     chosen.dataset = chosen.dataset.filter(lambda sample: problems.get(str(sample.id)) == "")
     chosen.epochs = max(max(wanted["epochs"]) for wanted in REQUEST["samples"].values())
@@ -79,7 +82,7 @@ def load_task(arguments: dict[str, Any]) -> Any:
     if len(tasks) > 1:
         tasks = [one for one in tasks if one.name == REQUEST["name"]]
     if len(tasks) != 1:
-        raise SystemExit(f"{REQUEST['task']} does not name exactly one task. Give it as FILE@NAME.")
+        raise PrerequisiteError("It names no task, or several. Check the path, or give it as FILE@NAME.")
     # Inspect is about to record this file as the task's home, but a sandbox's files are found from the real one.
     homes = {TASK_FILE_ATTR: None, TASK_RUN_DIR_ATTR: REQUEST["folder"]}
     pinned = {name: fixed(getattr(tasks[0], name, default)) for name, default in homes.items()}
