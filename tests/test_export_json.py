@@ -119,3 +119,10 @@ def test_a_damaged_file_is_refused_whole(load, write, damage):
     with pytest.raises(UnreadableError, match="attempt 2"):
         import_path(write(document))
     assert not Conversation.objects.exists()
+
+
+def test_a_range_comes_back_as_a_conversation_and_not_as_an_attempt(load, write):
+    load([row(messages=[user("One"), assistant("Two"), user("Three")])])
+    assert import_path(write(exported("json", ref="eval-1:0", from_turn=2))).added == 1
+    assert [one.parsed.text for one in find_conversation("export:eval-1:0:0#2-3").read()] == ["Two", "Three"]
+    assert Attempt.objects.count() == 1

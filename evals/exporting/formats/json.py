@@ -126,4 +126,4 @@ def _blobs(evals: list[Eval], whole: set[int], named: set[str]) -> Iterator[Json
         yield {"eval": names[eval], "data": base64.b64encode(data).decode()}
 
 
-FORMAT = Format("JSON", "Everything; replaylog imports it again", ".replaylog.json", "application/json", write)
+FORMAT = Format("JSON", "Everything, to import again", ".replaylog.json", "application/json", write)
