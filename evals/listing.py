@@ -97,3 +97,17 @@ def transcript_json(conversation: Conversation, turns: range | None = None) -> J
         "url": conversation.get_absolute_url(),
         "messages": map(message_json, conversation.read(turns)),
     }
+
+
+def conversation_json(conversation: Conversation) -> Json:
+    """The fields of the library's Conversation, whose messages are as their source had them."""
+    rows = conversation.messages.order_by("turn").values_list("shared__data", "own")
+    return {
+        "ref": conversation.ref,
+        "status": conversation.status,
+        "label": conversation.label,
+        "notice": conversation.explanation,
+        "system": conversation.system and conversation.system.data["content"],
+        "tools": conversation.tools and conversation.tools.data,
+        "messages": [shared or own for shared, own in rows],
+    }

@@ -1,1 +1,35 @@
-"""Read, search, retry and resume the conversations of multi-turn AI agents."""
+"""Read, search, retry and resume the conversations of multi-turn AI agents.
+
+The names here are loaded on first use, so that importing the package costs nothing. None of them loads Django.
+"""
+
+TYPE_CHECKING = False  # Type checkers take this for typing's own, whose import is slower than all of ours.
+if TYPE_CHECKING:
+    from replaylog.core.errors import NotFoundError, ReplaylogError, UnreadableError
+    from replaylog.library import Conversation, Replay, Turn, conversations, evals, load, read, search
+
+__all__ = [
+    "Conversation",
+    "NotFoundError",
+    "Replay",
+    "ReplaylogError",
+    "Turn",
+    "UnreadableError",
+    "conversations",
+    "evals",
+    "load",
+    "read",
+    "search",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module("replaylog.core.errors" if name.endswith("Error") else "replaylog.library"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -47,3 +47,5 @@ class Format:
     content_type: str
     write: Callable[[Job], Iterator[bytes]]
     needs_transcript: bool = False
+    check: Callable[[Job], None] = lambda job: None
+    """Refuses, before the first byte, a choice that would make a useless file."""

@@ -28,6 +28,7 @@ class Export:
             raise ReplaylogError(
                 f"{single.ref} has no transcript, which is all that {self.name} holds. Try json or html."
             )
+        self.format.check(self.job)
 
     def chunks(self) -> Iterator[bytes]:
         chunk = bytearray()

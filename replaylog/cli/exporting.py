@@ -14,7 +14,9 @@ from replaylog.core.text import counted, printable
 
 @click.command()
 @click.argument("ref", required=False)
-@click.option("--format", required=True, help="html, markdown, csv, json, openai, anthropic, sharegpt or flink.")
+@click.option(
+    "--format", required=True, help="html, markdown, csv, json, openai, anthropic, sharegpt, flink or promptfoo."
+)
 @click.option(
     "-o", "--output", "path", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output."
 )

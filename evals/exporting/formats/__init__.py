@@ -1,6 +1,6 @@
 """One module per format, and one line here."""
 
-from evals.exporting.formats import anthropic, csv, flink, html, json, markdown, openai, sharegpt
+from evals.exporting.formats import anthropic, csv, flink, html, json, markdown, openai, promptfoo, sharegpt
 
 FORMATS = {
     "html": html.FORMAT,
@@ -11,4 +11,5 @@ FORMATS = {
     "anthropic": anthropic.FORMAT,
     "sharegpt": sharegpt.FORMAT,
     "flink": flink.FORMAT,
+    "promptfoo": promptfoo.FORMAT,
 }

@@ -1,0 +1,7 @@
+"""Conversations in the caller's own program: stored ones, those of a file, and their replay."""
+
+from replaylog.library.files import read
+from replaylog.library.playing import Conversation, Replay, Turn
+from replaylog.library.stored import conversations, evals, load, search
+
+__all__ = ["Conversation", "Replay", "Turn", "conversations", "evals", "load", "read", "search"]

@@ -1,0 +1,99 @@
+"""A conversation as plain objects, and its replay."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from replaylog.core.errors import NotFoundError, ReplaylogError
+from replaylog.core.exactjson import Json
+from replaylog.core.messages import ToolCall
+from replaylog.core.parsing import parse
+from replaylog.core.replay import Mode, message_text, turns_shown
+
+SEPARATOR = "\n---\n"
+
+
+@dataclass(frozen=True)
+class Turn:
+    turn: int
+    role: str
+    text: str
+    """All of the message as text, its tool calls included."""
+    tool_calls: list[ToolCall] = field(repr=False)
+    message: Json = field(repr=False)
+    """Exactly as its source had it."""
+
+    def __str__(self) -> str:
+        return f"{self.role}: {self.text}"
+
+
+@dataclass(frozen=True)
+class Conversation:
+    messages: list[Json] = field(repr=False)
+    """Exactly as their source had them."""
+    ref: str = ""
+    status: str = "unscored"
+    label: str = ""
+    notice: str = field(default="", repr=False)
+    """Why the messages are not simply a whole dialogue, if they are not."""
+    system: Any = field(default=None, repr=False)
+    """A system prompt that the source kept apart from its messages."""
+    tools: Any = field(default=None, repr=False)
+
+    def turn(self, number: int) -> Turn:
+        """Return one turn, counted from 1."""
+        source = self.messages[turns_shown(len(self.messages), Mode.STEP, number)[-1] - 1]
+        message = parse(source)
+        return Turn(number, message.role, message_text(message), message.calls, source)
+
+
+class Replay:
+    """Play a conversation, or a list of messages. Iterate over it for its turns, or call `step` for one at a time."""
+
+    def __init__(
+        self, conversation: Conversation | Sequence[Json], mode: str = Mode.FULL, from_turn: int | None = None
+    ) -> None:
+        if mode not in list(Mode):
+            raise ReplaylogError(f"There is no mode {mode!r}. The modes are {', '.join(Mode)}.")
+        if not isinstance(conversation, Conversation):
+            conversation = Conversation(checked(conversation))
+        self.conversation, self.mode, self.total_turns = conversation, Mode(mode), len(conversation.messages)
+        # A step shows one turn, so the turns that stepping passes through are those from its first on.
+        self.turns = turns_shown(self.total_turns, Mode.FROM_TURN if mode == Mode.STEP else self.mode, from_turn)
+        self._stepped = 0
+
+    def __iter__(self) -> Iterator[Turn]:
+        return map(self.conversation.turn, self.turns)
+
+    def __len__(self) -> int:
+        return len(self.turns)
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def text(self) -> str:
+        return transcript(self)
+
+    @property
+    def is_complete(self) -> bool:
+        return self._stepped >= len(self.turns)
+
+    def step(self) -> Turn:
+        if self.is_complete:
+            raise NotFoundError(f"The replay is complete: there is no turn after turn {self.total_turns}.")
+        self._stepped += 1
+        return self.conversation.turn(self.turns[self._stepped - 1])
+
+    def reset(self) -> None:
+        self._stepped = 0
+
+
+def transcript(turns: Iterable[Turn]) -> str:
+    return SEPARATOR.join(map(str, turns))
+
+
+def checked(messages: object) -> list[Json]:
+    if not isinstance(messages, list | tuple) or not all(isinstance(message, dict) for message in messages):
+        raise ReplaylogError("Messages must be a list of objects, each with a role and its content.")
+    return list(messages)

@@ -1,0 +1,107 @@
+"""What the data folder holds, asked of `replaylog pipe` in a child process, which keeps Django out of the caller's."""
+
+import atexit
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from replaylog.core.errors import NotFoundError, ReplaylogError
+from replaylog.core.exactjson import Json, dumps, loads
+from replaylog.library.playing import Conversation
+
+CACHED_CONVERSATIONS = 2048
+
+
+def load(ref: str, *, fresh: bool = False) -> Conversation:
+    """Return a stored conversation. It is cached by reference: `fresh` sees what a retry or an agent has added."""
+    return Conversation(**_child.ask({"ask": "conversation", "ref": str(ref)}, cache=True, fresh=fresh))
+
+
+def evals() -> list[Json]:
+    """Return the evals, newest first, as `replaylog evals --json` does."""
+    return _child.ask({"ask": "evals"})
+
+
+def conversations(eval: str | None = None, *, selection: str | None = None, limit: int | None = None) -> list[Json]:
+    """Return rows as `replaylog list --json` does. A selection is `failing`, `errors-only` or `failing-only`."""
+    return _child.ask({"ask": "conversations", "eval": eval, "selection": selection, "limit": _limit(limit)})
+
+
+def search(query: str, *, eval: str | None = None, roles: Sequence[str] = (), limit: int | None = 10) -> Json:
+    """Return the `total` and the best `hits`, as `replaylog search --json` does."""
+    roles = [roles] if isinstance(roles, str) else list(roles)
+    return _child.ask({"ask": "search", "query": query, "eval": eval, "roles": roles, "limit": _limit(limit)})
+
+
+def _limit(limit: int | None) -> int | None:
+    if limit is not None and (type(limit) is not int or limit < 0):
+        raise ReplaylogError(f"limit must be a whole number from 0, or None, not {limit!r}.")
+    return limit or None
+
+
+class _Child:
+    """One process for all questions. It ends when its input closes, and so with this process, however that ends."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self.lock = threading.Lock()
+        self.process: subprocess.Popen[bytes] | None = None
+        self.settings: list[str | None] = []
+        self.answers: dict[bytes, bytes] = {}  # Kept as JSON, so that no caller can change what the next one gets.
+
+    def ask(self, question: Json, *, cache: bool = False, fresh: bool = False) -> Any:
+        line = dumps(question) + b"\n"
+        with self.lock:
+            settings = [os.environ.get(name) for name in ("REPLAYLOG_HOME", "REPLAYLOG_DATABASE_URL")]
+            if settings != self.settings:
+                self.close()
+                self.settings, self.answers = settings, {}
+            known = self.answers.pop(line, None)
+            text = known if known and not fresh else self._exchange(line)
+            answer = loads(text)
+            if "error" in answer:
+                raise (NotFoundError if answer["missing"] else ReplaylogError)(answer["error"])
+            if cache:
+                self.answers[line] = text
+                if len(self.answers) > CACHED_CONVERSATIONS:
+                    del self.answers[next(iter(self.answers))]
+        return answer["value"]
+
+    def _exchange(self, line: bytes) -> bytes:
+        if not self.process or self.process.poll() is not None:
+            self.close()
+            # -P keeps an `evals` folder of the caller's off the path. Its own session spares it the caller's Ctrl-C.
+            command, pipe = [sys.executable, "-P", "-m", "replaylog", "pipe"], subprocess.PIPE
+            self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+        assert self.process.stdin
+        assert self.process.stdout
+        text = b""
+        try:
+            with suppress(BrokenPipeError):
+                self.process.stdin.write(line)
+                self.process.stdin.flush()
+            text = self.process.stdout.readline()
+        finally:
+            if not text.endswith(b"\n"):  # After an interrupt, the next question would get this one's answer.
+                self.close()
+        if not self.process:
+            raise ReplaylogError("`replaylog pipe` ended without an answer. Its reason is on standard error.")
+        return text
+
+    def close(self) -> None:
+        process, self.process = self.process, None
+        if process:
+            with suppress(BrokenPipeError), process:
+                process.terminate()
+
+
+_child = _Child()
+atexit.register(_child.close)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_child.forget)
