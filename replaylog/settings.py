@@ -21,6 +21,13 @@ def words(name: str) -> list[str]:
     return os.environ.get(name, "").replace(",", " ").split()
 
 
+def seconds(name: str, default: int) -> int:
+    value = os.environ.get(name) or str(default)
+    if not value.isdecimal() or not int(value):
+        raise ReplaylogError(f"{name} must be a whole number of seconds, not {value!r}.")
+    return int(value)
+
+
 # A wheel keeps the apps inside the package. They go first on the path, ahead of any evals/ of the user's.
 PACKAGE = Path(__file__).resolve().parent
 BASE_DIR = PACKAGE / "_site" if (PACKAGE / "_site").is_dir() else PACKAGE.parent
@@ -89,6 +96,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 TASKS = {"default": {"BACKEND": "replaylog.task_backend.ThreadBackend"}}
 RUNTIME_VARS = records.RUNTIME_VARS | frozenset(words("REPLAYLOG_RUNTIME_VARS"))
+MODEL_TIMEOUT = seconds("REPLAYLOG_MODEL_TIMEOUT", 300)
 
 AUTHENTICATION_BACKENDS = ["django.contrib.auth.backends.ModelBackend", "sesame.backends.ModelBackend"]
 LOGIN_URL = "login"

@@ -100,6 +100,56 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Branch",
+            fields=[
+                (
+                    "conversation",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        serialize=False,
+                        to="conversations.conversation",
+                    ),
+                ),
+                (
+                    "key",
+                    models.CharField(
+                        help_text="Of the request that made it, which may come twice.", max_length=32, unique=True
+                    ),
+                ),
+                (
+                    "source",
+                    conversations.fields.PlainTextField(
+                        help_text="The original's reference, which outlives the original."
+                    ),
+                ),
+                ("source_turn", models.PositiveIntegerField(help_text="The turn that was resumed from.")),
+                ("model", conversations.fields.PlainTextField(help_text="The one that answers next.")),
+                ("edited_system", models.BooleanField(default=False)),
+                ("inferred_tools", models.BooleanField(default=False)),
+                (
+                    "origins",
+                    conversations.fields.ExactJSONField(
+                        default=dict, help_text="By turn: the model that wrote it, or where else it came from."
+                    ),
+                ),
+                (
+                    "queued",
+                    conversations.fields.ExactJSONField(
+                        default=list, help_text="The original's user messages that are still to be played."
+                    ),
+                ),
+                (
+                    "omitted",
+                    conversations.fields.PlainTextField(blank=True, help_text="What the last request could not carry."),
+                ),
+                ("problem", conversations.fields.PlainTextField(blank=True, help_text="Why it stopped short.")),
+            ],
+            options={
+                "verbose_name_plural": "branches",
+            },
+        ),
+        migrations.CreateModel(
             name="Record",
             fields=[
                 (

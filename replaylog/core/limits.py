@@ -10,3 +10,7 @@ TURNS = 1_000_000
 QUERY_CHARACTERS = 1000
 QUERY_TERMS = 32
 NAME_CHARACTERS = 256
+TOOL_ROUNDS = 25
+"""How often in a row a resumed model is given recorded results before a person must tell it to go on."""
+REPLY_TOKENS = 8192
+"""Anthropic's API wants a limit with every request."""
