@@ -1,6 +1,6 @@
 from django.urls import path
 
-from conversations.views import listing, media, search, viewer
+from conversations.views import listing, media, resume, search, viewer
 
 urlpatterns = [
     path("conversations/", listing.conversation_list, name="conversation-list"),
@@ -10,6 +10,8 @@ urlpatterns = [
     path("conversations/<int:pk>/turns/<int:turn>/images/<int:index>/", media.image, name="turn-image"),
     path("conversations/<int:pk>/follow/", viewer.follow, name="conversation-follow"),
     path("conversations/<int:pk>/record/", media.record, name="conversation-record"),
+    path("conversations/<int:pk>/resume/", resume.resume, name="resume"),
+    path("conversations/<int:pk>/chat/", resume.go_on, name="branch-turns"),
     path("blobs/<slug:digest>/", media.blob, name="blob"),
     path("search/", search.search_page, name="search"),
 ]

@@ -15,10 +15,10 @@ from replaylog.core.errors import NotFoundError, ReplaylogError
 def conversation_page(request: HttpRequest, pk: int) -> HttpResponse:
     conversation = None
     try:
-        conversation = _find(pk)
+        conversation = find(pk)
         place = Place(conversation, request.GET)
     except ReplaylogError as error:
-        return _refusal(request, error, conversation)
+        return refusal(request, error, conversation)
     template = "conversations/_replay.html" if wants_fragment(request) else "conversations/viewer.html"
     context = {"conversation": conversation, "place": place, "window": Window(place, place.window)}
     return page(request, template, context)
@@ -28,13 +28,13 @@ def conversation_page(request: HttpRequest, pk: int) -> HttpResponse:
 def window(request: HttpRequest, pk: int) -> HttpResponse:
     """The turns next to those on the page: `?before=N` or `?after=N`."""
     try:
-        place = Place(_find(pk), request.GET)
+        place = Place(find(pk), request.GET)
         before = place.number("before")
         turns = place.before(before) if before else place.after(place.number("after") or 0)
         if not turns:
             raise NotFoundError("There are no more turns in that direction.")
     except ReplaylogError as error:
-        return _refusal(request, error)
+        return refusal(request, error)
     context = {"conversation": place.conversation, "place": place, "window": Window(place, turns), "before": before}
     return page(request, "conversations/_window.html", context)
 
@@ -43,12 +43,12 @@ def window(request: HttpRequest, pk: int) -> HttpResponse:
 def follow(request: HttpRequest, pk: int) -> HttpResponse:
     """The turns that a live agent has added since `?after=N`, which an open page asks for every second."""
     try:
-        place = Place(_find(pk), request.GET)
+        place = Place(find(pk), request.GET)
         seen = place.number("after") or 0
     except NotFoundError:
         return HttpResponseClientRefresh()  # It has been deleted. The page then says so, and stops asking.
     except ReplaylogError as error:
-        return _refusal(request, error)
+        return refusal(request, error)
     if successor := place.conversation.successor:  # An agent that rewrites its history may do so at every save.
         moved = Place(successor, QueryDict())
         return HttpResponseClientRedirect(moved.url(turn=successor.turns or None, raw=1 if place.raw else None))
@@ -63,12 +63,12 @@ def follow(request: HttpRequest, pk: int) -> HttpResponse:
     return page(request, "conversations/_followed.html", context)
 
 
-def _find(pk: int) -> Conversation:
+def find(pk: int) -> Conversation:
     if conversation := Conversation.objects.readable().filter(pk=pk).first():
         return conversation
     raise NotFoundError(f"There is no conversation {pk}. It may have been deleted with its eval.")
 
 
-def _refusal(request: HttpRequest, error: ReplaylogError, conversation: Conversation | None = None) -> HttpResponse:
+def refusal(request: HttpRequest, error: ReplaylogError, conversation: Conversation | None = None) -> HttpResponse:
     status = 404 if isinstance(error, NotFoundError) else 400
     return page(request, "conversations/refusal.html", {"error": error, "conversation": conversation}, status)

@@ -61,6 +61,7 @@ def demo(host: str, port: int | None, no_browser: bool) -> None:
     from replaylog.demo.runner import LABEL
 
     _use_demo_folder()
+    os.environ["REPLAYLOG_AGENTS"] = f"scripted=replaylog.demo.chat:ScriptedAgent {os.getenv('REPLAYLOG_AGENTS', '')}"
     start()
     from evals.importing import import_path
     from evals.retrying.runners import offer

@@ -41,7 +41,7 @@ def play(description: str, model: str, trial: int = 0, release: str = LATEST_REL
     random = Random(f"{description} {model} {trial} {release}")
     slipped = trial in test.get("slips", {}).get(release, {}).get(model, ())
     steps = [step for step in test["steps"] if step.get("slip", slipped) == slipped]
-    messages = [message for step in steps for message in _messages(step, random)]
+    messages = [message for step in steps for message in step_messages(step, random)]
 
     profile, tokens = script()["models"][model], _tokens(messages)
     return Outcome(
@@ -53,7 +53,7 @@ def play(description: str, model: str, trial: int = 0, release: str = LATEST_REL
     )
 
 
-def _messages(step: Json, random: Random) -> list[Json]:
+def step_messages(step: Json, random: Random) -> list[Json]:
     role = "user" if "user" in step else "assistant"
     wording = step.get(role)
     message: Json = {"role": role, "content": random.choice(wording) if isinstance(wording, list) else wording}

@@ -1,0 +1,147 @@
+"""Let a model go on in a branch. Each turn is stored in a short transaction, and none is open while a model answers."""
+
+import hashlib
+from collections.abc import Generator, Iterator, Sequence
+
+from django.conf import settings
+from django.db import transaction
+from msgspec import Struct
+
+from conversations import writing
+from conversations.live import ConflictError
+from conversations.locks import exclusive
+from conversations.models import Branch, Conversation
+from conversations.resuming.recordings import Recordings, result_message
+from conversations.resuming.standing import RECORDED, RERUN, TYPED, Standing
+from replaylog.core import chat, limits
+from replaylog.core.errors import NotFoundError, ReplaylogError
+from replaylog.core.exactjson import Json, as_list, dumps
+from replaylog.core.messages import Message
+from replaylog.core.parsing import parse
+from replaylog.core.text import counted
+
+
+class Added(Struct):
+    turn: int
+    message: Message
+    origin: str
+
+
+def go_on(
+    branch: Branch,
+    *,
+    message: str | None = None,
+    results: Sequence[str] = (),
+    model: str = "",
+    token: str = "",
+    after: int | None = None,
+) -> Generator[str | Added, None, None]:
+    """Add what the person typed, and give the replies' text as it arrives and each turn once it is stored.
+
+    Bad input raises. A model's failure does not: it becomes the branch's `problem`. The same request under the same
+    token does nothing the second time. `after` is the last turn that the person saw.
+    """
+    key = hashlib.sha256(dumps([token, message, list(results), model])).hexdigest()[:32] if token else ""
+    with exclusive(f"branch-{branch.key}", settings.MODEL_TIMEOUT) as had:
+        if not had:
+            raise ConflictError("busy", "A model is still answering in this branch. Send this again when it is done.")
+        _must_exist(branch)
+        branch.refresh_from_db()
+        conversation = branch.conversation = Conversation.objects.get(pk=branch.pk)
+        if key and conversation.deliveries.filter(key=key).exists():
+            return
+        if after not in (None, conversation.turns):
+            raise ConflictError("conflict", "This branch has new turns. Read them, and then send this again.")
+        chat.check(model or branch.model)
+        standing = Standing(branch)
+        typed = _typed(standing, message, results)
+        branch.model, branch.problem = model or branch.model, ""
+        with transaction.atomic():
+            added = _add(standing, typed, TYPED if results else "")
+            if key:
+                conversation.deliveries.create(key=key, digest=key)
+        yield from added
+        try:
+            yield from _play(standing)
+        except chat.ModelError as error:
+            branch.problem = str(error)
+            _add(standing, [], "")
+
+
+def _typed(standing: Standing, message: str | None, results: Sequence[str]) -> list[Json]:
+    calls = standing.open_calls
+    if results or (calls and message is not None):
+        if len(results) != len(calls) or message is not None:
+            names = ", ".join(call.name for call in calls)
+            wanted = f"{counted(len(calls), 'result')} ({names}) and no message" if calls else "no results"
+            raise ReplaylogError(f"This branch waits for {wanted}.")
+        return [result_message(call, result) for call, result in zip(calls, results, strict=True)]
+    if message is not None and not message.strip():
+        raise ReplaylogError("The message is empty.")
+    if message is None and standing.state == "answered":
+        raise ReplaylogError("The model has answered. Give a message to go on.")
+    return [] if message is None else [{"role": "user", "content": message}]
+
+
+def _play(standing: Standing) -> Iterator[str | Added]:
+    branch, rounds = standing.branch, 0
+    recordings = Recordings(branch.conversation)
+    while True:
+        if calls := standing.open_calls:
+            if recorded := list(recordings.answers(standing.history, calls)):
+                yield from _add(standing, recorded, RECORDED)
+            if len(recorded) < len(calls):
+                return
+            if (rounds := rounds + 1) >= limits.TOOL_ROUNDS:
+                raise chat.ModelError(f"{branch.model} called tools {rounds} times in a row, so it was stopped.")
+        elif standing.models_turn:
+            yield from _ask(standing)
+        elif branch.queued:
+            rounds = 0
+            yield from _add(standing, [branch.queued.pop(0)], RERUN)
+        else:
+            return
+
+
+def _ask(standing: Standing) -> Iterator[str | Added]:
+    branch, conversation = standing.branch, standing.branch.conversation
+    root = conversation
+    while root.kind == Conversation.Kind.BRANCH and root.parent:
+        root = root.parent
+    prompt = conversation.system_prompt
+    question = chat.Question(
+        messages=[one.data for one in standing.history],
+        system=prompt and prompt.data["content"],
+        tools=as_list(conversation.tools and conversation.tools.data),
+        timeout=settings.MODEL_TIMEOUT,
+        from_agent=bool(root.name),
+        provider_metadata=conversation.provider_metadata,
+    )
+    for piece in chat.ask(branch.model, question):
+        if isinstance(piece, str):
+            yield piece
+            continue
+        branch.omitted = ", ".join(f"{what} ({count})" for what, count in piece.omitted.items())
+        if piece.provider_metadata is not None:
+            conversation.provider_metadata = piece.provider_metadata
+        yield from _add(standing, piece.messages, branch.model + ", cut off at the token limit" * piece.cut_off)
+
+
+@transaction.atomic
+def _add(standing: Standing, messages: list[Json], origin: str) -> list[Added]:
+    """Store turns together with the branch's own state."""
+    branch, conversation = standing.branch, standing.branch.conversation
+    _must_exist(branch)
+    added = [Added(turn, parse(one), origin) for turn, one in enumerate(messages, conversation.turns + 1)]
+    if added:
+        conversation.refresh_from_db(fields=["parent"])  # The original may have been deleted meanwhile.
+        writing.extend(conversation, messages)
+    branch.origins |= {str(one.turn): origin for one in added if origin}
+    branch.save()
+    standing.history += [one.message for one in added]
+    return added
+
+
+def _must_exist(branch: Branch) -> None:
+    if not Branch.objects.filter(pk=branch.pk).exists():
+        raise NotFoundError("This branch has been deleted.")

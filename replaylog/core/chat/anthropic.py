@@ -1,0 +1,28 @@
+"""Anthropic's messages API."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from replaylog.core import limits
+from replaylog.core.chat.types import BROKE_OFF, EMPTY, Answer, ModelError, Question
+from replaylog.core.conversion import to_anthropic
+
+VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+
+
+def ask(name: str, question: Question) -> Iterator[str | Answer]:
+    from anthropic import Anthropic
+
+    sent = to_anthropic(question.messages, system=question.system, tools=question.tools, request=True)
+    request: Any = {field: value for field in ("messages", "system", "tools") if (value := getattr(sent, field))}
+    client = Anthropic(timeout=question.timeout)
+    with client, client.messages.stream(model=name, max_tokens=limits.REPLY_TOKENS, **request) as stream:
+        yield from stream.text_stream
+        reply = stream.get_final_message()
+
+    if reply.stop_reason == "refusal":
+        raise ModelError(f"The model refused to answer. {getattr(reply.stop_details, 'explanation', '') or ''}".strip())
+    if not reply.stop_reason or not reply.content:
+        raise ModelError(EMPTY if reply.stop_reason else BROKE_OFF)
+    message = {"role": "assistant", "content": [block.to_dict(exclude_none=True) for block in reply.content]}
+    yield Answer([message], sent.lost, cut_off=reply.stop_reason in ("max_tokens", "model_context_window_exceeded"))

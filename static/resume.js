@@ -1,0 +1,77 @@
+// Show a model's reply as it arrives. Without this, the same forms wait for the whole reply.
+"use strict";
+
+(() => {
+  async function* lines(response) {
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    let rest = "";
+    for (let read; !(read = await reader.read()).done; ) {
+      const whole = (rest + read.value).split("\n");
+      rest = whole.pop();
+      yield* whole.map((line) => JSON.parse(line));
+    }
+    if (rest) yield JSON.parse(rest);
+  }
+
+  function startTurn(live) {
+    const turn = Object.assign(document.createElement("div"), { className: "writing" });
+    const title = Object.assign(document.createElement("b"), { textContent: "Answering…" });
+    const text = Object.assign(document.createElement("div"), { className: "text" });
+    turn.append(title, text);
+    live.append(turn);
+    return { turn, title, text };
+  }
+
+  /** Follow a reply to its end, and return the address to open then. */
+  async function follow(form) {
+    const [live, stop] = [".live", "[data-stop]"].map((selector) => form.querySelector(selector));
+    let now = startTurn(live);
+    const headers = { Accept: "application/x-ndjson" };
+    const response = await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)), headers });
+    if (response.redirected) throw new Error("You are signed out. Sign in again in another tab, and reload this one.");
+    if (!response.headers.get("Content-Type")?.includes("json")) throw new Error(`The server answered ${response.status}.`);
+    for await (const line of lines(response)) {
+      if (line.error) throw new Error(line.error);
+      if (line.done) return line.done;
+      const atEnd = live.getBoundingClientRect().bottom < innerHeight;
+      if (line.branch) Object.assign(stop, { href: line.branch, hidden: false });
+      if (line.text) now.text.append(line.text);
+      if (line.turn) {
+        now.title.textContent = [line.turn, line.role, line.origin].filter(Boolean).join(" · ");
+        now.text.textContent = line.whole;
+        now.turn.className = "";
+        now = startTurn(live);
+      }
+      if (atEnd) stop.scrollIntoView({ block: "nearest" });
+    }
+    throw new Error("The connection to the server broke.");
+  }
+
+  document.addEventListener("submit", async (event) => {
+    const form = event.target;
+    if (!form.matches(".resume")) return;
+    event.preventDefault();
+    const [button, problem] = [".calls-model", "[data-error]"].map((selector) => form.querySelector(selector));
+    if (!button || button.disabled) return;
+    button.disabled = problem.hidden = true;
+    const rest = () => {
+      button.disabled = false;
+      form.querySelector("[data-stop]").hidden = true;
+      form.querySelector(".live").replaceChildren();
+    };
+    addEventListener("pagehide", rest, { once: true }); // Back shows the page as it was left.
+    try {
+      location.assign(await follow(form));
+    } catch (error) {
+      rest();
+      Object.assign(problem, { textContent: error.message, hidden: false });
+    }
+  });
+
+  document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+    if (key === "Enter" && (ctrlKey || metaKey)) target.closest(".resume")?.requestSubmit();
+  });
+
+  document.querySelector(".resume-page textarea")?.focus();
+  document.querySelector(".lead-up")?.scrollTo(0, 1e6);
+})();
