@@ -51,6 +51,8 @@ def find_conversation(ref: str) -> Conversation:
     """Resolve EVAL:TEST[:PROMPT][@ATTEMPT], or a conversation's own id."""
     if conversation := Conversation.objects.listed().filter(ref=ref).first():
         return conversation
+    if conversation := _only_column(ref):
+        return conversation
     splits = [match.groups() for form in _FORMS if (match := form.fullmatch(ref))]
     if Eval.objects.complete().filter(name=ref).exists():
         raise NotFoundError(f"{ref} is an eval. Add a test, as in {ref}:0; `replaylog list --eval {ref}` lists them.")
@@ -63,6 +65,15 @@ def find_conversation(ref: str) -> Conversation:
     if splits:
         find_eval(splits[0][0])
     raise NotFoundError(f"There is no conversation {ref!r}. A reference is EVAL:TEST[:PROMPT]; see `replaylog list`.")
+
+
+def _only_column(ref: str) -> Conversation | None:
+    """Resolve the usual EVAL:TEST in one query: the plug-in asks for thousands."""
+    match = _FORMS[0].fullmatch(ref)
+    if not match or match[4]:
+        return None
+    found = Conversation.objects.listed().filter(result__eval__name=match[1], result__test=match[2])[:2]
+    return found[0] if len(found) == 1 else None
 
 
 def _by_own_id(ref: str) -> Conversation | None:

@@ -69,8 +69,8 @@ def _load(ref: str) -> Conversation:
         fields = _conversation(ref)
     except NotFoundError as error:
         raise NotFoundError(f"{error}\nThe data folder is {data_folder()}; REPLAYLOG_HOME chooses another.") from None
-    messages = sendable(Converted(fields["messages"], None, None, Lost())).messages
-    return Conversation(**fields | {"messages": messages})
+    fields["messages"] = sendable(Converted(fields["messages"], None, None, Lost())).messages
+    return Conversation(**fields)
 
 
 ANSWERS: dict[str, Callable[..., Any]] = {
