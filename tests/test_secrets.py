@@ -27,6 +27,13 @@ SECRET = "MARKER-4711-x"
         f"https://shop.test/chat?page=2&api_key={SECRET}",
         f"https://shop.test/login?next=/chat?token={SECRET}",
         f"postgres://shop:p@{SECRET}@db.test/orders",
+        f"postgres://shop:a/{SECRET}@db.test/orders",
+        f"redis://:/{SECRET}@db.test:6379",
+        f"https://shop.test/api/chat?code={SECRET}==",
+        {"queryParams": {"code": SECRET}},
+        f"Server=db;Password=my.pa({SECRET};",
+        f"exec: TOKEN=output.{SECRET} agent",
+        f"Traceback:\n  connect(password='{SECRET}')\n  x-api-key: {SECRET}\n  token={SECRET}",
         f"exec: agent --api-key {SECRET}",
         f"exec: SHOP_TOKEN={SECRET} agent",
         {"headers": [{"name": "X-Shop", "value": SECRET}]},
@@ -65,6 +72,9 @@ def test_secrets_are_masked(value):
         {"args": ["--model", "large"], "queryParams": {"page": "second"}, "answerKey": "B or C"},
         '<a href="/help" class=\'wide link\'> {"title": "A \\"tent\\""}',
         "https://shop.test/search?q=token-guide&max_tokens=5",
+        ["https://shop.test/?code=SUMMER", "http://shop.test:8080/@tents?to=a@shop.test", "file://C:/a@b/task.py"],
+        ["token=output.split(' ')[0]", "const token=JSON.parse(output).token;", "token=words[0]", "f(token=None)"],
+        ["token==='done'", "password=context.vars.word", "token=output"],
         "The bearer of the ticket must reset their password: it has expired",
     ],
     ids=str,
@@ -88,6 +98,13 @@ def test_no_table_or_index_holds_a_secret(db, write, tmp_path, form):
     assert SECRET not in repr([list(model.objects.values()) for model in apps.get_models()])
     assert search(SECRET).total == 0
     assert eval.results.get(test=0).tokens == 30
+
+
+@pytest.mark.parametrize(
+    ("prefix", "length"), [("ghp_", 36), ("hf_", 34), ("sk_live_", 24), ("AKIA", 16), ("AIza", 35)]
+)
+def test_a_vendors_key_is_known_by_its_form(prefix, length):
+    assert mask(f"Refused {prefix}{'X' * length}.") == "Refused [REDACTED]."
 
 
 def test_dialogue_is_never_altered(load):

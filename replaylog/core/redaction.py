@@ -30,6 +30,12 @@ _SECRET_NAME = re.compile(
 _KEY_HOLDERS = ("queryParams", "query", "params", "tls")  # Under these, as in a URL, a plain `key` is secret.
 _SCHEMA_TYPES = ("string", "object", "array", "integer", "number", "boolean")
 _SECRET_PARAMETER = re.compile(r"key|sig|.*signature", re.IGNORECASE)
+_ACCESS_CODE = re.compile(r"\S{12,}")  # A `code` this long is a key or an OAuth grant, not a country or a coupon.
+# What follows `token=` in a program: a comparison, a call, a look-up, a keyword or one of an assertion's inputs.
+_EXPRESSION = re.compile(
+    r"==?[\s\"'\w]|[A-Za-z_][\w.]{0,64}(\([^\n]{0,200}\)|\[[^\n]{0,200}\])(?![\w@!#$%])"
+    r"|(output|context)(\.[A-Za-z_]+)*(?![\w@!#$%-])|(None|null|undefined)(?![^\s;,)])|(await|new) "
+)
 _PLAIN_HEADER = re.compile(
     r"accept.*|age|alt-svc|cache-control|cf-.*status|connection|content-.*|date|etag|expires|host|keep-alive"
     r"|last-modified|retry-after.*|server|strict-transport-security|transfer-encoding|user-agent|vary|via"
@@ -37,6 +43,7 @@ _PLAIN_HEADER = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_VARIABLE = re.compile(r".*(URL|HOST|ENDPOINT|REGION|MODEL|VERSION)", re.IGNORECASE)
+_KEY_PREFIXES = ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "hf_", "gsk_", "sk_live_")
 _PLACEHOLDER = re.compile(r"(\w+ )?\{\{[^{}]*\}\}|")
 
 # Each pattern runs only on text that holds its hint. The secret is the group `secret`; a group `name` must be secret.
@@ -44,6 +51,7 @@ _IN_TEXT = [
     (hint, re.compile(source))
     for hint, source in [
         ("@", r"://[^\s/:@]{0,256}:(?P<secret>[^\s/]{1,512})@"),
+        ("@", r"://(?<!file://)[^\s/:@\[\"']{0,256}:(?!\d{1,5}[/?#\"'])(?P<secret>[^\s@\"']{1,512})@"),  # With a slash.
         ("@", r"://(?P<secret>[^\s/:@]{16,512})@"),
         ('="', r'(?<![\w.-])(?P<name>[\w.-]{1,64})="(?P<secret>[^"\n]{1,512})"'),
         ("='", r"(?<![\w.-])(?P<name>[\w.-]{1,64})='(?P<secret>[^'\n]{1,512})'"),
@@ -55,12 +63,15 @@ _IN_TEXT = [
         (": ", r"(?i)\b(?P<name>authorization|cookie|x-[\w-]{1,64}|api[-_]?key): (?P<secret>[^\r\n\"'\\]+)"),
         ("earer ", r"[Bb]earer (?P<secret>(?=[\w.~+/-]{0,64}[\d_-])[\w.~+/=-]{8,})"),
         ("sk-", r"\b(?P<secret>sk-(?=[\w-]{0,64}\d)[\w-]{16,})"),
-        ("_", r"\b(?P<secret>(gh[pousr]|hf|gsk|sk_live)_[A-Za-z0-9]{24,})"),
-        ("A", r"\b(?P<secret>AKIA[A-Z0-9]{16}|AIza[\w-]{35})(?![\w+/])"),
+        *((prefix, rf"\b(?P<secret>{prefix}[A-Za-z0-9]{{24,}})") for prefix in _KEY_PREFIXES),
+        ("AKIA", r"\b(?P<secret>AKIA[A-Z0-9]{16})(?![\w+/])"),
+        ("AIza", r"\b(?P<secret>AIza[\w-]{35})(?![\w+/])"),
         ("PRIVATE KEY", r"BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?P<secret>[^-]+)"),
         ("hooks.slack.com", r"hooks\.slack\.com/services/(?P<secret>[\w/]+)"),
     ]
 ]
+# These hints' patterns try every word and never span lines, so a long text such as a traceback is taken line by line.
+_BY_LINE = frozenset({'="', "='", "=", ": "})
 
 
 @lru_cache(maxsize=4096)
@@ -93,7 +104,11 @@ def mask_text(text: str, known: Collection[str] = ()) -> str:
 
 def _mask_patterns(text: str) -> str:
     for hint, pattern in _IN_TEXT:
-        if hint in text:
+        if hint not in text:
+            continue
+        if hint in _BY_LINE and "\n" in text:
+            text = "\n".join([pattern.sub(_mask_match, line) if hint in line else line for line in text.split("\n")])
+        else:
             text = pattern.sub(_mask_match, text)
     return text
 
@@ -103,15 +118,25 @@ _mask_short_text = lru_cache(maxsize=2048)(_mask_patterns)
 
 def _mask_match(match: re.Match[str]) -> str:
     text, (start, end) = match.string, match.span("secret")
-    if (name := match.groupdict().get("name")) and not is_secret_name(name):
-        in_query = text[match.start() - 1 : match.start()] in ("?", "&")
-        if not (in_query and _SECRET_PARAMETER.fullmatch(name)):
+    if name := match.groupdict().get("name"):
+        if text[match.start() - 1 : match.start()] in ("?", "&"):
+            secret = is_secret_name(name) or _is_secret_parameter(name, match["secret"])
+        else:  # A name in capitals is an environment variable, whose value may look like anything.
+            assigned = text[start - 1] == "=" and not name.isupper()
+            secret = is_secret_name(name) and not (assigned and _EXPRESSION.match(text, start))
+        if not secret:
             # A harmless value may still hold a secret of its own, as in next=/cb?token=x.
             inner = _mask_patterns(match["secret"]) if 0 < match["secret"].count("=") < 8 else match["secret"]
             return text[match.start() : start] + inner + text[end : match.end()]
     if match["secret"].startswith(("{{", "$")) or match["secret"].lower() in ("true", "false"):
         return match[0]
     return text[match.start() : start] + MASK + text[end : match.end()]
+
+
+def _is_secret_parameter(name: str, value: Any) -> bool:
+    if name.lower() == "code":
+        return isinstance(value, str) and bool(_ACCESS_CODE.fullmatch(value))
+    return bool(_SECRET_PARAMETER.fullmatch(name))
 
 
 def _names_secret(argument: Any) -> bool:
@@ -158,7 +183,7 @@ class _Masker:
         if name == "env" or name.lower().endswith("headers"):
             return self.settings(value, _PLAIN_VARIABLE if name == "env" else _PLAIN_HEADER, depth)
         if name in _KEY_HOLDERS and type(value) is dict:
-            value = value | {key: self.hide(value[key], depth) for key in filter(_SECRET_PARAMETER.fullmatch, value)}
+            value = value | {key: self.hide(one, depth) for key, one in value.items() if _is_secret_parameter(key, one)}
         return self.walk(value, dialogue, depth)
 
     def settings(self, value: Any, plain: re.Pattern[str], depth: int) -> Any:
