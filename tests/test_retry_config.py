@@ -49,3 +49,19 @@ def test_a_named_config_stands_until_its_project_moves(run, enter, tmp_path):
     named.parent.rename(tmp_path / "elsewhere")
 
     assert (runner_for(run).config, runner_for(run).timeout) == (moved, 7)
+
+
+def test_another_config_keeps_the_program_and_the_timeout(run, enter):
+    remember(run, {"kind": "promptfoo", "config": str(enter("old")), "program": "/bin/pf", "timeout": 7, "found": True})
+    remember(run, {"kind": "promptfoo", "config": (new := str(enter("new")))})
+    assert run.runner == {"kind": "promptfoo", "config": new, "program": "/bin/pf", "timeout": 7}
+    remember(run, other := {"kind": "command", "command": ["true"], "folder": "."})
+    assert run.runner == other
+
+
+@pytest.mark.parametrize("mode", [["--dry-run"], []])
+def test_a_runner_that_cannot_start_does_not_replace_the_one_before(transactional_db, run, enter, cli, mode):
+    remember(run, working := {"kind": "command", "command": ["true"], "folder": "."})
+    failed = cli("retry", run.name, *mode, "-c", str(enter("new")), "--promptfoo", "/no/promptfoo")
+    assert (failed.exit_code, Eval.objects.get().runner) == (1, working)
+    assert "keeps the runner that it had" in failed.stderr

@@ -1,9 +1,10 @@
 """Which runner an eval has. It comes only from the operator: never from an imported file, a form or the API."""
 
 import shlex
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event
 
 from evals.models import Eval
 from replaylog.core.errors import ReplaylogError
@@ -12,6 +13,8 @@ from replaylog.core.runners import Runner
 from replaylog.core.runners.command import CommandRunner
 
 NAMING_OPTIONS = {"promptfoo": ["-c", "path/to/promptfooconfig.yaml"], "inspect": ["--task", "path/to/task.py"]}
+LASTING_OPTIONS = ("program", "timeout", "concurrency")
+"""These belong to the machine, so they outlast another config, task or command."""
 
 
 class NoRunnerError(ReplaylogError):
@@ -23,9 +26,32 @@ class NoRunnerError(ReplaylogError):
 
 def remember(eval: Eval, chosen: Json) -> None:
     """Keep the operator's choice. One that only sets options, such as a time-out, adjusts the present runner."""
-    if chosen:
-        eval.runner = chosen if "kind" in chosen else _settings(eval) | chosen
+    if not chosen:
+        return
+    if "kind" not in chosen:
+        kept = _settings(eval)
+    elif (eval.runner or {}).get("kind") == chosen["kind"]:
+        kept = {name: value for name, value in eval.runner.items() if name in LASTING_OPTIONS}
+    else:
+        kept = {}
+    eval.runner = kept | chosen
+    eval.save(update_fields=["runner"])
+
+
+@contextmanager
+def on_trial(eval: Eval, chosen: Json) -> Iterator[Event]:
+    """Remember a choice, but put the earlier runner back if this one fails before the caller marks it as working."""
+    earlier, working = eval.runner, Event()
+    remember(eval, chosen)
+    changed = eval.runner != earlier
+    try:
+        yield working
+    except ReplaylogError as error:
+        if not (earlier and changed) or working.is_set():
+            raise
+        eval.runner = earlier
         eval.save(update_fields=["runner"])
+        raise ReplaylogError(f"{error}\n{eval.name} keeps the runner that it had.") from None
 
 
 def offer(evals: Sequence[Eval], chosen: Json) -> None:
@@ -62,6 +88,7 @@ def _runner(settings: Json) -> Runner:
         from replaylog.core.runners.inspect import InspectRunner
 
         optional = given("program", "model", "arguments", "options", "timeout")
+        optional.setdefault("program", settings.get("program_on_path", "inspect"))
         return InspectRunner(settings["task"], Path(settings["folder"]), **optional)
     from replaylog.core.runners.promptfoo import PromptfooRunner
 

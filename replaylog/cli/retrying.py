@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -81,9 +82,9 @@ def _inspect(
         "options": more and _words(more, "--inspect-options"),
     }
     if task:
-        settings |= {"kind": "inspect", "task": task, "folder": str(Path.cwd())}
-    if task or program:
-        settings["program"] = _located(program or "inspect")
+        settings |= {"kind": "inspect", "task": task, "folder": str(Path.cwd()), "program_on_path": _located("inspect")}
+    if program:
+        settings["program"] = _located(program)
     return {name: value for name, value in settings.items() if value}
 
 
@@ -113,19 +114,25 @@ def _refuse_secrets(line: str, option: str) -> None:
 @options.with_database
 def retry(eval_id: str, selection: str | None, runner: Json, dry_run: bool, afresh: bool, as_json: bool) -> None:
     """Run exactly the failing tests again: by default, the errors. The runner that you name is remembered."""
-    from evals import retrying
     from evals.references import find_eval
+    from evals.retrying import runners
+
+    eval = find_eval(eval_id)
+    with runners.on_trial(eval, runner) as working:
+        _retry(eval, selection or "errors-only", working, dry_run, afresh, as_json)
+
+
+def _retry(eval: "Eval", selection: str, working: Event, dry_run: bool, afresh: bool, as_json: bool) -> None:
+    from evals import retrying
     from evals.retrying import foreground, runners
 
-    eval, selection = find_eval(eval_id), selection or "errors-only"
-    runners.remember(eval, runner)
     stopped = None if afresh else foreground.stopped_retry(eval, selection)
     results = foreground.left_of(stopped) if stopped else eval.results.selection(selection)
     if stopped:
         output.note("Continuing the retry that was stopped, without its finished results. --afresh starts anew.")
     if results.exists() and not dry_run:
         runners.runner_for(eval)  # With no runner, say so before anything is recorded.
-        return _run(eval, selection, stopped, as_json)
+        return _run(eval, selection, stopped, working, as_json)
 
     plan = retrying.plan(eval, results)
     if as_json:
@@ -147,7 +154,7 @@ def _nothing_failed(eval: "Eval", selection: str) -> str:
     return f"{eval.name} has no {kind} to retry. --filter-failing takes its {counted(others, 'other failing result')}."
 
 
-def _run(eval: "Eval", selection: str, stopped: "Retry | None", as_json: bool) -> None:
+def _run(eval: "Eval", selection: str, stopped: "Retry | None", working: Event, as_json: bool) -> None:
     from evals import retrying
     from evals.retrying import foreground
 
@@ -155,6 +162,7 @@ def _run(eval: "Eval", selection: str, stopped: "Retry | None", as_json: bool) -
 
     def watch(plan: "Plan", ended: int) -> None:
         if not plans and plan.matched:
+            working.set()
             output.note(f"Running {counted(len(plan.matched), 'result')} with {plan.runner}")
         plans[:] = [plan]
         show(ended, len(plan.matched))
