@@ -207,6 +207,13 @@ def test_logs_are_imported_listed_read_and_searched(api):
     assert "Cannot read notes.txt" in api("POST", "/imports?name=notes.txt", "Just notes").json()["detail"]
 
 
+def test_an_import_may_name_its_format(api):
+    chat = {"messages": [user("Hello")]}
+    assert "openai, not sharegpt" in api("POST", "/imports?format=sharegpt", chat).json()["detail"]
+    assert "There is no format" in api("POST", "/imports?format=yaml", chat).json()["detail"]
+    assert api("POST", "/imports?format=anthropic", chat).json()["evals"][0]["format"] == "anthropic"
+
+
 def test_a_log_can_come_as_a_form(admin_user, client, write):
     with write(export([row()])).open("rb") as file:
         headers = {"Authorization": f"Bearer {Token.objects.issue(admin_user)}"}

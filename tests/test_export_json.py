@@ -12,7 +12,6 @@ from evals import attempts
 from evals.importing import import_path
 from evals.models import Attempt, Eval, Result
 from evals.references import find_conversation
-from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import dumps, loads
 from replaylog.core.records import Row, Status, Transcript
 from tests.logs import assistant, row, user
@@ -111,14 +110,27 @@ def test_a_crafted_file_sets_no_runner_keeps_no_secret_and_reaches_no_agent(fold
 
 
 @pytest.mark.parametrize("damage", [{"test": -1}, {"messages": [1]}, {"times": [None] * 9}, {"eval": "other"}])
-def test_a_damaged_file_is_refused_whole(load, write, damage):
+def test_a_damaged_attempt_is_kept_apart_and_the_rest_load(load, write, damage):
     load([row(0), row(1)])
     document = json.loads(exported("json"))
     document["attempts"][1] |= damage
     empty_the_folder()
-    with pytest.raises(UnreadableError, match="attempt 2"):
-        import_path(write(document))
-    assert not Conversation.objects.exists()
+    report = import_path(write(document))
+    sound, damaged = (eval.results.get().conversation for eval in report.evals)
+    assert (sound.ref, sound.status, damaged.notice) == ("eval-1:0:0", "pass", "unreadable")
+    assert damaged.record.source.items() >= damage.items()
+    assert "Attempt 2 is unreadable" in report.warnings[0]
+    assert import_path(write(document)).added == 0
+
+
+def test_damaged_media_and_conversations_stop_nothing_else(load, write):
+    load([row()])
+    document = json.loads(exported("json"))
+    document["blobs"] = [{"eval": "eval-1", "data": "not base64"}]
+    document["conversations"] = [7, {"ref": "chat", "messages": [user("Hello")]}]
+    empty_the_folder()
+    assert "kept 2 damaged records" in import_path(write(document)).warnings[0]
+    assert (find_conversation("eval-1:0").status, find_conversation("export:chat").turns) == ("pass", 1)
 
 
 def test_a_range_comes_back_as_a_conversation_and_not_as_an_attempt(load, write):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from evals.importing import import_path
 from replaylog.core import documents, readers
 from replaylog.core.conversion import to_anthropic, to_openai
 from replaylog.core.errors import ReplaylogError
@@ -84,6 +85,13 @@ SAMPLES = [
     ("flink", FLINK),
     ("sharegpt", [{"conversations": SHAREGPT}]),
     ("sharegpt", SHAREGPT),
+    ("sharegpt", [{"conversations": [{"from": one["from"], "content": one["value"]} for one in SHAREGPT]}]),
+    ("sharegpt", [{"conversations": [{"role": one["from"], "value": one["value"]} for one in SHAREGPT]}]),
+    ("sharegpt", [{"conversations": [SHAREGPT[0], {"from": "gpt", "tool_calls": [CALL]}, SHAREGPT[2]]}]),
+    ("openai", [ASK, {"role": "agent", "tool_calls": json.dumps([CALL])}, OPENAI[2]]),
+    ("openai", [ASK, {"role": "assistant", "tool_calls": [{"name": "track", "args": {"order": 7}}]}, OPENAI[2]]),
+    ("sessions", lines(*({"metadata": {"session_id": "a"}, **one} for one in OPENAI))),
+    ("sessions", lines(*({"SessionId": "a", **one} for one in OPENAI))),
     ("sessions", lines(*({"session_id": 0, **one} for one in OPENAI))),
     ("sessions", [{"conversationId": "a", "message": one} for one in ANTHROPIC]),
     ("tau-bench", [TRIAL]),
@@ -325,3 +333,70 @@ def test_the_items_of_one_turn_convert_to_one_message():
     assert [one["role"] for one in converted.messages] == ["user", "assistant", "tool", "tool"]
     assert converted.lost == {"reasoning blocks": 1, "hosted tool calls": 1}
     assert to_anthropic(SHAREGPT, request=True).messages[1]["content"][0]["input"] == {"order": 7}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"input": {"messages": [ASK]}, "preferred_output": [SAY], "non_preferred_output": [SAY | {"content": "No."}]},
+        {"conversations": SHAREGPT[:1], "chosen": {"from": "gpt", "value": SAY["content"]}},
+        {"messages": [ASK], "response": SAY["content"]},
+        {"messages": [ASK], "chosen": [ASK, SAY]},
+        {"messages": [ASK, SAY], "chosen": [ASK, SAY]},
+        {"messages": [ASK, SAY], "response": SAY},
+        {"messages": [ASK, SAY], "output": "A summary"},
+        {"request": {"messages": [ASK]}, "response": {"message": SAY, "done": True}},
+        {"request": {"messages": [ASK]}, "response": json.dumps(COMPLETION)},
+        {"messages": [ASK, {"role": "assistant", "content": None, "audio": {"transcript": SAY["content"]}}]},
+        lines({"session_id": 1, **ASK}, {"session_id": 1, "role": "agent", "content": None, "message": SAY["content"]}),
+    ],
+)
+def test_an_answer_is_the_last_turn_wherever_it_is_kept(read, record):
+    _, [row] = read(record)
+    said = [(message.role, message.text) for message in map(parse, row.transcript.messages)]
+    assert said == [("user", ASK["content"]), ("assistant", SAY["content"])]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"thinking": "Hm"}, {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}]}],
+)
+def test_other_servers_reasoning_is_found(fields):
+    assert parse(SAY | fields).parts[0].text == "Hm"
+
+
+def test_a_hosted_tool_that_failed_counts_as_an_error():
+    block = {"type": "web_search_tool_result", "tool_use_id": "s", "content": {"type": "web_search_tool_result_error"}}
+    assert parse({"role": "assistant", "content": [block]}).results[0].failed
+
+
+def test_vercel_messages_are_refused_by_name(read):
+    with pytest.raises(ReplaylogError, match="Vercel AI SDK"):
+        read([ASK, {"role": "assistant", "content": [{"type": "tool-call", "toolCallId": "c1", "toolName": "track"}]}])
+
+
+def test_a_simulation_without_messages_keeps_its_reward(read):
+    _, [row] = read([SIMULATION | {"messages": None}])
+    assert (row.status, row.transcript.notice) == ("pass", Notice.LOST)
+
+
+def test_a_time_may_be_seconds_written_as_text(read):
+    _, [row] = read([{"session_id": "a", "timestamp": "1767225600", **ASK}])
+    assert row.ran_at.isoformat() == "2026-01-01T00:00:00+00:00"
+
+
+def test_a_growing_file_of_messages_stays_one_conversation(db, tmp_path):
+    path, evals = tmp_path / "chat.jsonl", set()
+    for said in ([ASK], [ASK, SAY], [ASK, SAY, ASK]):
+        path.write_text(lines(*said))
+        evals |= set(import_path(path).evals)
+    [eval] = evals
+    assert eval.results.get().conversation.turns == 3
+
+
+@pytest.mark.parametrize(("caller", "tool"), [("function_call", "observation"), ("tool_call", "tool_response")])
+def test_a_call_may_be_written_as_a_role_of_its_own(caller, tool):
+    [exchange] = pair(
+        map(parse, [{"role": caller, "content": SHAREGPT[1]["value"]}, {"role": tool, "content": "sent"}])
+    )
+    assert (exchange.name, exchange.call.input, exchange.result.text) == ("track", {"order": 7}, "sent")

@@ -19,12 +19,15 @@ _BODY = {
 
 
 @router.post("/imports", response=dict[str, Any], openapi_extra={"requestBody": {"content": _BODY, "required": True}})
-def import_log(request: HttpRequest, name: str = "upload") -> Json:
-    """Import one log: the body itself, or the file of a form. `name` names a log that has no id of its own."""
+def import_log(request: HttpRequest, name: str = "upload", format: str | None = None) -> Json:
+    """Import one log: the body itself, or the file of a form. `name` names a log that has no id of its own.
+
+    `format` overrides the format that is recognised from the content.
+    """
     files: list[Any] = [File(request, name or "upload")]  # type: ignore[arg-type]
     if request.content_type == "multipart/form-data":
         files = [file for field in request.FILES for file in request.FILES.getlist(field)]
     if len(files) != 1:
         raise HttpError(422, f"file: send one, not {len(files)}.")
-    report = import_upload(files[0])
+    report = import_upload(files[0], format)
     return {"evals": list(map(eval_json, report.evals)), "added": report.added, "warnings": report.warnings}

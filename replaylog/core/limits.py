@@ -4,6 +4,8 @@ MB = 1024 * 1024
 
 RECORD_BYTES = 128 * MB
 FILE_BYTES = 32 * 1024 * MB
+# An archive may unpack to this much, plus so many times its size. A log takes some tens, a zip bomb a thousand or more.
+FREE_BYTES, GREATEST_RATIO = 64 * MB, 500
 REQUEST_BYTES = 64 * MB
 NESTING = 200
 TURNS = 1_000_000

@@ -11,10 +11,11 @@ from replaylog.core.messages import Image, Message, Part, Reasoning, Text, ToolC
 
 RESULT_ROLES = ("tool", "function")
 
+_CALL_ROLES = ("function_call", "function-call", "tool_call")
 _OTHER_NAMES = {
     "user": ("human", "customer"),
-    "assistant": ("gpt", "chatgpt", "bard", "bing", "ai", "model", "bot", "function_call"),
-    "tool": ("observation", "function_response"),
+    "assistant": ("gpt", "chatgpt", "bard", "bing", "ai", "model", "bot", "agent", *_CALL_ROLES),
+    "tool": ("observation", "function_response", "function-response", "tool_response", "tool_result"),
     "system": (),
 }
 _ROLES = {
@@ -30,6 +31,7 @@ _TEXT_FIELDS = frozenset(
 _SAYINGS = frozenset(
     {"content", "message", "text", "parts", "refusal", "tool_calls", "function_call", "toolCalls", "toolResults"}
 )
+_TEXT_KEYS = ("message", "text", "value", "parts")
 _ADDRESSES = ("data:", "http", "promptfoo:", "attachment:")
 _OWN_CALLS = (
     "function_call",
@@ -42,14 +44,16 @@ _OWN_CALLS = (
 
 
 def parse(data: Json) -> Message:
-    role, content = data.get("role"), data.get("content")
-    if not isinstance(role, str):
-        if message := _sharegpt(data) if "from" in data else _item(data):
+    speaker, content = data.get("role"), data.get("content")
+    if not isinstance(speaker, str) and not isinstance(speaker := data.get("from"), str):
+        if message := _item(data):
             return message
-        role = "unknown"
-    role = _ROLES.get(role.strip(), role)
-    if "content" not in data:
-        content = data.get("message", data.get("text", data.get("parts")))
+        speaker = "unknown"
+    role = _ROLES.get(speaker.strip(), speaker)
+    if content is None:
+        content = next((data[key] for key in _TEXT_KEYS if data.get(key) is not None), None)
+    if speaker in _CALL_ROLES and content:
+        return Message(role, _written_calls(content), data)
     if len(data) == 2 and isinstance(content, str) and role not in RESULT_ROLES:
         return Message(role, [Text(content)], data)  # By far the commonest message.
 
@@ -59,12 +63,14 @@ def parse(data: Json) -> Message:
         content = content or as_object(data.get("error")).get("message", content)  # Inspect AI leaves it empty.
         return Message(role, [_result(call_id, name, content, data.get("is_error") or data.get("error"))], data)
 
-    if isinstance(thought := data.get("reasoning_content") or data.get("reasoning"), str):
+    if isinstance(thought := data.get("reasoning_content") or data.get("reasoning") or data.get("thinking"), str):
         parts.insert(0, Reasoning(thought, {}))
     if isinstance(refusal := data.get("refusal"), str):
         parts.append(Text(refusal))
+    if "audio" in data and (heard := as_object(data["audio"]).get("transcript")):
+        parts.append(Text(as_text(heard)))
     if calls := data.get("tool_calls") or data.get("toolCalls"):
-        parts += [_call(call) for call in as_list(calls)]
+        parts += map(_call, calls) if isinstance(calls, list) else _written_calls(calls)
     if call := data.get("function_call"):
         parts.append(_call(call))
     if results := data.get("toolResults"):
@@ -72,18 +78,10 @@ def parse(data: Json) -> Message:
     return Message(role, parts, data)
 
 
-def _sharegpt(data: Json) -> Message | None:
-    """ShareGPT has its calls, one or a list of them, as JSON inside a string."""
-    speaker, value = data["from"], data.get("value")
-    if not isinstance(speaker, str):
-        return None
-    if speaker == "function_call":
-        calls = found if isinstance(found := unwrap(value), list) else [found]
-        return Message(
-            "assistant", [_call(one) if isinstance(one, dict) else ToolCall("", "", one) for one in calls], data
-        )
-    role = _ROLES.get(speaker, speaker)
-    return Message(role, [_result(None, None, value)] if role in RESULT_ROLES else _content(value), data)
+def _written_calls(value: Any) -> list[Part]:
+    """ShareGPT and other training data have their calls, one or a list of them, as JSON inside a string."""
+    calls = found if isinstance(found := unwrap(value), list) else [found]
+    return [_call(one) if isinstance(one, dict) else ToolCall("", "", one) for one in calls]
 
 
 def _item(item: Json) -> Message | None:
@@ -116,15 +114,16 @@ def is_message(value: Any) -> bool:
     """Whether `parse` finds a speaker and something said in a value."""
     if not isinstance(value, dict):
         return False
-    if isinstance(value.get("role"), str):
-        return not _SAYINGS.isdisjoint(value)
-    if isinstance(value.get("from"), str):
-        return isinstance(value.get("value"), str)
+    if isinstance(role := value.get("role"), str):
+        return not _SAYINGS.isdisjoint(value) or (role in _ROLES and "value" in value)
+    if isinstance(speaker := value.get("from"), str):
+        return isinstance(value.get("value"), str) or (speaker in _ROLES and not _SAYINGS.isdisjoint(value))
     kind = value.get("type")
     return isinstance(kind, str) and (
         (kind == "reasoning" and "summary" in value)
         or (kind.endswith(("_call", "_call_output")) and "call_id" in value)
         or (kind.endswith("_call") and "status" in value)
+        or kind.startswith("mcp_approval_")
     )
 
 
@@ -154,8 +153,23 @@ def _content(content: Any) -> list[Part]:
     if content is None or content == []:
         return []
     if isinstance(content, list) and any(map(_is_block, content)):
-        return [_block(block) for block in content]
+        return [part for block in content for part in _parts(block)]
     return [Text(as_text(content))]
+
+
+def is_call_with_result(block: Any) -> bool:
+    """Inspect AI has a hosted call and its result in one block."""
+    return isinstance(block, dict) and "tool_type" in block and block.get("type") == "tool_use"
+
+
+def _parts(block: Any) -> list[Part]:
+    if not is_call_with_result(block):
+        return [_block(block)]
+    call = ToolCall(
+        as_text(block.get("id")), as_text(block.get("name") or block["tool_type"]), block.get("arguments"), True
+    )
+    error, result = block.get("error"), block.get("result")
+    return [call, _result(call.id, call.name, f"{error}\n{result}" if error and result else error or result, error)]
 
 
 def _block(block: Any) -> Part:
@@ -167,12 +181,10 @@ def _block(block: Any) -> Part:
         case "refusal":
             return Text(as_text(block.get("refusal")))
         case "thinking" | "redacted_thinking":
-            return Reasoning(as_text(block.get("thinking")), block)
+            return Reasoning(_result(None, None, block.get("thinking")).text, block)  # Mistral's is a list of blocks.
         case "reasoning" if isinstance(block.get("reasoning"), str):
             readable = "" if block.get("redacted") else block["reasoning"]
             return Reasoning(readable or as_text(block.get("summary")), block)
-        case "tool_use" if "tool_type" in block:  # Inspect AI's hosted call and its result in one, shown whole.
-            return Unknown(block)
         case "image" | "image_url" | "input_image" if url := _image_url(block):
             return Image(url)
         case "tool_use" | "server_tool_use" | "mcp_tool_use":
@@ -180,7 +192,8 @@ def _block(block: Any) -> Part:
                 as_text(block.get("id")), as_text(block.get("name")), block.get("input"), kind != "tool_use"
             )
         case _ if kind.endswith("tool_result"):
-            return _result(block.get("tool_use_id"), None, block.get("content"), block.get("is_error"))
+            failed = as_text(as_object(block.get("content")).get("type")).endswith("_tool_result_error")
+            return _result(block.get("tool_use_id"), None, block.get("content"), block.get("is_error") or failed)
     return Unknown(block)
 
 
@@ -197,7 +210,8 @@ def _call(call: Any) -> Part:
     if isinstance(call.get("function"), str):
         return ToolCall(as_text(call.get("id")), call["function"], call.get("arguments"))
     body = as_object(call.get("function") or call.get("custom")) or call
-    return ToolCall(as_text(call.get("id")), as_text(body.get("name")), body.get("arguments", body.get("input")))
+    arguments = next((body[key] for key in ("arguments", "input", "args", "parameters") if key in body), None)
+    return ToolCall(as_text(call.get("id")), as_text(body.get("name")), arguments)
 
 
 def _result(call_id: Any, name: Any, content: Any, error: Any = None) -> ToolResult:

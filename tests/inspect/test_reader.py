@@ -6,9 +6,11 @@ import pytest
 
 from evals.importing import import_path
 from replaylog.core import limits, readers
+from replaylog.core.conversion import to_anthropic, to_openai
 from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import dumps
 from replaylog.core.messages import Image, Reasoning, ToolCall
+from replaylog.core.pairing import pair
 from replaylog.core.parsing import parse
 from replaylog.core.records import Notice
 from tests.inspect.logs import archive, log, members, sample
@@ -169,3 +171,14 @@ def test_a_member_is_not_unpacked_past_its_declared_size(rows, zstd):
 def test_a_zip_bomb_is_refused(rows, megabytes, cause):
     with pytest.raises(UnreadableError, match=cause):
         rows(archive([HEADER, ("samples/1.json", bytes(megabytes * limits.MB))], zstd=True))
+
+
+def test_a_hosted_call_has_its_result_and_is_not_exported_as_the_models_own():
+    search = {"type": "tool_use", "tool_type": "web_search", "id": "w", "name": "search", "arguments": '{"q": "7"}'}
+    blocks = [search | {"result": "Found"}, search | {"result": "", "error": "Busy"}, {"type": "text", "text": "Here."}]
+    message = {"role": "assistant", "content": blocks}
+    found = [(one.name, one.call.input, one.result.text, one.failed) for one in pair([parse(message)])]
+    assert found == [("search", {"q": "7"}, "Found", False), ("search", {"q": "7"}, "Busy", True)]
+    for converted in (to_openai([message]), to_anthropic([message])):
+        assert converted.messages == [{"role": "assistant", "content": blocks[2:]}]
+        assert converted.lost == {"hosted tool calls": 2}

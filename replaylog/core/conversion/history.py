@@ -16,7 +16,7 @@ from replaylog.core.conversion.tools import tool_name
 from replaylog.core.exactjson import Json, as_list, as_text
 from replaylog.core.messages import SYSTEM_ROLES, Message, Part, Text, ToolCall, ToolResult, Unknown
 from replaylog.core.pairing import Exchange, pair
-from replaylog.core.parsing import RESULT_ROLES, parse
+from replaylog.core.parsing import RESULT_ROLES, is_call_with_result, parse
 
 _ROLES = {
     **{role: role for role in (*SYSTEM_ROLES, "user", "assistant")},
@@ -33,7 +33,7 @@ def read(sources: Iterable[Json], system: Any, lost: Lost) -> list[Message]:
             lost["roles of other kinds"] += 1
         message.role = _ROLES.get(message.role, "user")
         if isinstance(source.get("content"), list):
-            message.parts = list(_seal_hosted(message))
+            message.parts = list(_seal_hosted(message, lost))
         messages.append(message)
     return messages
 
@@ -57,13 +57,20 @@ def _join_items(sources: Iterable[Json], lost: Lost) -> Iterator[Message]:
         yield Message("assistant", parts, {"role": "assistant", "tool_calls": free_text})
 
 
-def _seal_hosted(message: Message) -> Iterator[Part]:
+def _seal_hosted(message: Message, lost: Lost) -> Iterator[Part]:
     """Turn hosted calls and their results back into blocks: they mean something only to their vendor, and whole."""
     blocks: defaultdict[tuple[type, str], deque[Json]] = defaultdict(deque)
     for block in filter(is_hosted, as_list(message.data["content"])):
         shape, key = (ToolCall, "id") if kind(block).endswith("use") else (ToolResult, "tool_use_id")
         blocks[shape, as_text(block.get(key))].append(block)
+    # No vendor takes back Inspect AI's form of them.
+    unfit = {as_text(block.get("id")) for block in filter(is_call_with_result, message.data["content"])}
     for part in message.parts:
+        if isinstance(part, ToolCall) and part.hosted and part.id in unfit:
+            lost["hosted tool calls"] += 1
+            continue
+        if isinstance(part, ToolResult) and part.call_id in unfit:
+            continue
         found = None
         if isinstance(part, ToolCall) and part.hosted:
             found = blocks[ToolCall, part.id]

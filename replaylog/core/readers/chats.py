@@ -7,10 +7,11 @@ from typing import Any
 from replaylog.core.documents import first, is_array
 from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import Json, as_list, as_object, as_text, dumps, loads, unwrap
-from replaylog.core.parsing import is_message
+from replaylog.core.parsing import is_message, parse
 from replaylog.core.redaction import Dialogue, mask
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking")
+_ANSWERS = ("preferred_output", "chosen", "response", "completion", "output")
 
 
 def holds_messages(value: Any) -> bool:
@@ -29,6 +30,23 @@ def checked(messages: list[Any]) -> list[Json]:
         if not isinstance(message, dict):
             raise UnreadableError(f"its message {turn} is not an object")
     return messages
+
+
+def answer_beside(record: Json, messages: list[Json]) -> tuple[str, list[Json]]:
+    """Find an answer that a record keeps apart from its messages, as preference data does. Return its key too."""
+    for key in _ANSWERS:
+        if not (value := record.get(key)):
+            continue
+        if isinstance(value, str):
+            is_open = messages and parse(messages[-1]).role != "assistant"
+            answer = [{"role": "assistant", "content": value}] if is_open else []
+        elif isinstance(value, list):  # Some data sets repeat the history before the answer.
+            answer = value[len(messages) :] if value[: len(messages)] == messages else value
+        else:
+            answer = [value["message"] if is_message(as_object(value).get("message")) else value]
+        if answer and all(map(is_message, answer)):
+            return key, [] if messages[-len(answer) :] == answer else answer
+    return "", []
 
 
 def formats_shown(messages: Sequence[Any]) -> Iterator[str]:

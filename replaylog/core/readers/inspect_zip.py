@@ -17,8 +17,6 @@ from replaylog.core.exactjson import Json, as_object, loads
 
 ZSTD = 93
 HEADER, JOURNAL = "header.json", "_journal/start.json"
-# A log unpacks to some tens of times its size. A zip bomb needs a thousand times or more.
-FREE_BYTES, GREATEST_RATIO = 64 * limits.MB, 500
 
 _CHUNKED_SAMPLE = re.compile(r"_epoch_\d+/sample\.json$")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, zstandard.ZstdError, EOFError, OSError, ValueError, RuntimeError)
@@ -89,8 +87,8 @@ def _check(members: list[zipfile.ZipInfo], packed: int) -> None:
     unpacked = sum(member.file_size for member in members)
     if unpacked > limits.FILE_BYTES:
         raise UnreadableError(f"it unpacks to more than the limit of {limits.FILE_BYTES >> 30} GB")
-    if unpacked > FREE_BYTES + GREATEST_RATIO * packed:
+    if unpacked > limits.FREE_BYTES + limits.GREATEST_RATIO * packed:
         raise UnreadableError(
-            f"it unpacks to over {GREATEST_RATIO} times its size, as a zip bomb does."
+            f"it unpacks to over {limits.GREATEST_RATIO} times its size, as a zip bomb does."
             " If you trust it, import what this writes: inspect log convert --to json"
         )

@@ -63,6 +63,10 @@ def _of_message(message: Any) -> str | None:
             return "Gemini messages"
         case {"role": _, "parts": [{"type": "text", "content": _}, *_]}:
             return "OpenTelemetry messages"
+        case {"role": _, "content": list() as parts} | {"role": _, "parts": list() as parts} if any(
+            "toolCallId" in as_object(part) for part in parts
+        ):
+            return "Vercel AI SDK messages"
         case {"object": "thread.message"}:
             return "an OpenAI Assistants thread"
         case {"lc": _, "kwargs": _} | {"type": "human" | "ai"} if "role" not in message:

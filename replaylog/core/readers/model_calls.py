@@ -10,7 +10,7 @@ from typing import Any
 
 from replaylog.core.documents import Damaged, first, is_array, whole
 from replaylog.core.errors import UnreadableError
-from replaylog.core.exactjson import Json, as_list, as_number, as_object, as_text
+from replaylog.core.exactjson import Json, as_list, as_number, as_object, as_text, unwrap
 from replaylog.core.parsing import is_message
 from replaylog.core.readers import chats, lookalikes, sessions
 from replaylog.core.readers.rows import as_id, as_time, run_of, tokens_in
@@ -42,7 +42,9 @@ def recognises(source: Source, format: str, plain: bool = True) -> bool:
 
 
 def read(source: Source, format: str) -> Iterator[Run]:
-    yield run_of(source, format, records_of(source), read_call)
+    # A conversation that is written a message a line goes on as its file grows.
+    rolling = _is_one_list(source) and source.head.lstrip().startswith(b"{")
+    yield run_of(source, format, records_of(source), read_call, rolling)
 
 
 def records_of(source: Source) -> Sequence[Any]:
@@ -140,13 +142,19 @@ def _error(record: Json) -> str:
 def read_call(record: Any, index: int) -> Row:
     if isinstance(record, list) and record and chats.holds_messages(record):
         return Row(test=index, transcript=Transcript(chats.checked(record)), source=record)
+    record = _with_response_parsed(record)
     asked, answered = _places(as_object(record))
     if asked is None and answered is None and not _error(as_object(record)):
         raise UnreadableError("it has no list of messages, and is neither a request nor a response")
 
-    record = chats.masked(record, _dialogue(record, asked, answered))
+    beside, answer = "", list[Json]()
+    if asked is not None and answered is None:
+        beside, answer = chats.answer_beside(record, _said(_at(record, asked)))
+    replies = dict.fromkeys((beside, "non_preferred_output", "rejected"), True) if beside else {}
+    record = chats.masked(record, _dialogue(record, asked, answered) | replies)
     request, response = ({} if at is None else _at(record, at) for at in (asked, answered))
     transcript = _transcript(request, response)
+    transcript.messages += answer
     error = _error(record)
     name = as_id(next((record[key] for key in _NAMES if record.get(key) is not None), response.get("id")))
     if not transcript.messages and error:
@@ -161,12 +169,20 @@ def read_call(record: Any, index: int) -> Row:
         status=Status.ERROR if error else Status.UNSCORED,
         reason=error,
         error=error,
-        metadata=_metadata(record, asked, answered),
+        metadata=_metadata(record | {beside: None}, asked, answered),
         cost=as_number(_at(response, ("usage",)).get("cost")),
         tokens=tokens_in(response.get("usage") or record.get("usage")),
         transcript=transcript,
         source=record,
     )
+
+
+def _with_response_parsed(record: Any) -> Any:
+    """A logger may keep the response's body as the text that it was."""
+    for key in ("response", "response_body"):
+        if isinstance(text := as_object(record).get(key), str) and _response_format(as_object(body := unwrap(text))):
+            return record | {key: body}
+    return record
 
 
 def _says_input(request: Json) -> bool:
@@ -186,9 +202,13 @@ def _dialogue(record: Json, asked: Path | None, answered: Path | None) -> Json:
     return dialogue
 
 
-def _transcript(request: Json, response: Json) -> Transcript:
+def _said(request: Json) -> list[Json]:
     said = request["input"] if _says_input(request) else request.get("messages", [])
-    messages = [{"role": "user", "content": said}] if isinstance(said, str) else said
+    return [{"role": "user", "content": said}] if isinstance(said, str) else chats.checked(said)
+
+
+def _transcript(request: Json, response: Json) -> Transcript:
+    messages = _said(request)
     match _response_format(response):
         case "openai":
             answer = [as_object(choice).get("message") for choice in response["choices"]]

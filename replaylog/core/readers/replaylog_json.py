@@ -1,6 +1,5 @@
 """replaylog's own `json` export. Anyone can write such a file, so it is checked and masked like any other log."""
 
-import base64
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -12,9 +11,9 @@ from msgspec import Meta, Struct
 from replaylog.core import limits
 from replaylog.core.documents import is_array, whole
 from replaylog.core.errors import UnreadableError
-from replaylog.core.exactjson import Json, as_list, as_number, as_object, as_text, dumps, too_deep
+from replaylog.core.exactjson import Json, as_list, as_number, as_text, dumps, too_deep
 from replaylog.core.readers.promptfoo_rows import DIALOGUE
-from replaylog.core.readers.rows import as_time
+from replaylog.core.readers.rows import as_time, unreadable
 from replaylog.core.records import Check, Column, Link, Notice, Restored, Row, Run, Status, Transcript, Ungraded
 from replaylog.core.redaction import Dialogue, mask, secrets_in
 from replaylog.core.sources import Source
@@ -70,6 +69,10 @@ class _Attempt(_Said, kw_only=True):
     definition: Json = {}
 
 
+class _Blob(Struct):
+    data: bytes
+
+
 class _Parent(Struct):
     ref: str
     time: str
@@ -95,20 +98,17 @@ def read(source: Source) -> Iterator[Run]:
     if (version := source.document["replaylog"]) != VERSION:
         raise UnreadableError(f"it is a replaylog export of version {version}, and this replaylog reads {VERSION}")
     attempts, blobs, others = (_array(source, name) for name in ("attempts", "blobs", "conversations"))
-    evals = [_checked(whole(record), _Eval, "eval", index) for index, record in enumerate(_array(source, "evals"))]
+    try:
+        evals = [_checked(whole(record), _Eval) for record in _array(source, "evals")]
+    except UnreadableError as error:
+        raise UnreadableError(f"its list of evals is damaged: {error}") from None
 
-    # A first pass checks every record, so that a damaged file stores nothing.
-    places: defaultdict[str, list[int]] = defaultdict(list)
-    for index, record in enumerate(attempts):
-        _checked(record, _Attempt, "attempt", index)
-        places[as_text(record.get("eval"))].append(index)
-    for name in places.keys() - {eval.id for eval in evals}:
-        raise UnreadableError(f"attempt {places[name][0] + 1} belongs to no eval in the file")
-    for index, record in enumerate(others):
-        _checked(record, _Conversation, "conversation", index)
-    media: defaultdict[str, list[int]] = defaultdict(list)
-    for index, record in enumerate(blobs):
-        media[as_text(as_object(record).get("eval"))].append(index)
+    # A damaged record cannot be trusted to say where it belongs, so those are kept in an eval of their own.
+    damaged: list[Row] = []
+    names = {eval.id for eval in evals}
+    places = _sound(attempts, _Attempt, "attempt", names, damaged)
+    media = _sound(blobs, _Blob, "blob", names, damaged)
+    sound = _sound(others, _Conversation, "conversation", None, damaged)[""]
 
     for eval in evals:
         known, promptfoo = secrets_in(eval.header), eval.format == "promptfoo"
@@ -127,8 +127,12 @@ def read(source: Source) -> Iterator[Run]:
             blobs=partial(_blobs, blobs, media[eval.id]),
             stamp=f"{source.modified_at.isoformat()}:{len(attempts)}",
         )
-    if others:
-        yield Run(format="replaylog", rows=tuple, size=len(others), ungraded=lambda: map(_ungraded, others))
+    if sound:
+        yield Run(
+            format="replaylog", rows=tuple, size=len(sound), ungraded=lambda: (_ungraded(others[at]) for at in sound)
+        )
+    if damaged:
+        yield Run(format="replaylog", rows=lambda: damaged, size=len(damaged), description="Damaged records")
 
 
 def _array(source: Source, name: str) -> Sequence[Any]:
@@ -137,16 +141,33 @@ def _array(source: Source, name: str) -> Sequence[Any]:
     return records
 
 
-def _checked(record: Any, shape: type[T], noun: str, index: int) -> T:
+def _sound(
+    records: Sequence[Any], shape: type, noun: str, evals: set[str] | None, damaged: list[Row]
+) -> defaultdict[str, list[int]]:
+    """Return the places of the sound records by their eval, and add the others to `damaged`."""
+    places: defaultdict[str, list[int]] = defaultdict(list)
+    for index, record in enumerate(records):
+        try:
+            _checked(record, shape)
+            name = "" if evals is None else as_text(record.get("eval"))
+            if evals is not None and name not in evals:
+                raise UnreadableError("it belongs to no eval in the file")
+            places[name].append(index)
+        except UnreadableError as error:
+            damaged.append(unreadable(record, len(damaged), f"{noun} {index + 1}", str(error)))
+    return places
+
+
+def _checked(record: Any, shape: type[T]) -> T:
     try:
         checked = msgspec.convert(record, shape)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise UnreadableError(f"{noun} {index + 1} is damaged: {error}") from None
+        raise UnreadableError(str(error)) from None
     if isinstance(checked, _Said):
         if checked.times and len(checked.times) != len(checked.messages):
-            raise UnreadableError(f"{noun} {index + 1} is damaged: it needs one time for each message")
+            raise UnreadableError("it needs one time for each message")
         if any(map(too_deep, (checked.system, getattr(checked, "provider_metadata", None)))):
-            raise UnreadableError(f"{noun} {index + 1} is nested more than {limits.NESTING} levels deep")
+            raise UnreadableError(f"it is nested more than {limits.NESTING} levels deep")
     return checked
 
 
@@ -222,8 +243,4 @@ def _with_dialogue(masked: Any, original: Any, said: bytes) -> Any:
 
 
 def _blobs(records: Sequence[Any], places: list[int]) -> Iterator[bytes]:
-    for place in places:
-        try:
-            yield base64.b64decode(as_text(records[place].get("data")), validate=True)
-        except ValueError:
-            raise UnreadableError(f"blob {place + 1} is not base64") from None
+    return (msgspec.convert(records[place], _Blob).data for place in places)

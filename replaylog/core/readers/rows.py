@@ -1,5 +1,6 @@
 """What all readers share: one damaged record never stops the rest."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -11,6 +12,8 @@ from replaylog.core.exactjson import Json, as_object, as_text
 from replaylog.core.records import Column, Notice, Row, Run, Transcript
 from replaylog.core.redaction import mask, mask_text
 from replaylog.core.sources import Source
+
+_SINCE_1970 = re.compile(r"([0-9]{10}|[0-9]{13})(\.[0-9]+)?")
 
 
 def read_rows(records: Sequence[Any], read_one: Callable[[Any, int], Row]) -> Iterator[Row]:
@@ -74,6 +77,8 @@ def as_time(value: Any) -> datetime | None:
         if isinstance(value, dict):  # MongoDB's extended JSON.
             value = value.get("$date")
             value = int(value.get("$numberLong", "")) if isinstance(value, dict) else value
+        if isinstance(value, str) and _SINCE_1970.fullmatch(value):
+            value = float(value)
         if type(value) in (int, float):
             return datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC)
         time = datetime.fromisoformat(value)

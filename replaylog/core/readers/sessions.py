@@ -16,12 +16,14 @@ from replaylog.core.redaction import mask
 from replaylog.core.sources import Source
 
 _NOUNS = ("session", "conversation", "thread", "chat", "conv", "dialog", "dialogue")
-_IDS = [f"{noun}{end}" for noun in _NOUNS for end in ("_id", "Id", "ID", "")]
+_IDS = [f"{noun}{end}" for noun in _NOUNS for end in ("_id", "Id", "ID", "-id", "id", "")]
+_IDS += [spelling for name in _IDS for spelling in (name[0].upper() + name[1:], name.upper())]
+_ANY_ID = frozenset(_IDS)
 _TIMES = ("timestamp", "time", "ts", "created_at", "createdAt")
 _DIALOGUE = dict.fromkeys(
     (
         *("content", "message", "text", "value", "parts", "refusal", "reasoning", "reasoning_content"),
-        *("encrypted_content", "result", "action"),
+        *("encrypted_content", "result", "action", "thinking", "audio"),
         *("tool_calls", "function_call", "toolCalls", "toolResults", "arguments", "input", "output", "summary"),
     ),
     True,
@@ -57,9 +59,10 @@ def read(source: Source) -> Iterator[Run]:
 
 def session_of(record: Any) -> str:
     if isinstance(record, dict) and is_message(_message(record)) and "messages" not in record:
-        for key in _IDS:
-            if key in record and (name := as_id(record[key])):
-                return name
+        for holder in (record, as_object(record.get("metadata"))):
+            for key in sorted(_ANY_ID.intersection(holder), key=_IDS.index):
+                if name := as_id(holder[key]):
+                    return name
     return ""
 
 

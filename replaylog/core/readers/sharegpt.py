@@ -30,14 +30,16 @@ def _row(record: Any, index: int) -> Row:
     if key not in as_object(record):
         return model_calls.read_call(record, index)
     messages = chats.messages_in(record, key)
-    record = chats.masked(record, dict.fromkeys((key, "system", "chosen", "rejected"), True))
+    beside, answer = chats.answer_beside(record, messages)
+    system = "system" if record.get("system") else "system_prompt"
+    record = chats.masked(record, dict.fromkeys((key, beside, system, "chosen", "rejected"), True))
     name = as_id(record.get("id") or record.get("conversation_id"))
     return Row(
         test=index,
         key=name,
         description=name,
         column=Column(as_text(record.get("model"))),
-        metadata=chats.rest(record, key, "id", "system"),
-        transcript=Transcript(messages, record.get("system"), chats.tools_in(record)),
+        metadata=chats.rest(record, key, beside, system, "id"),
+        transcript=Transcript(messages + answer, record.get(system), chats.tools_in(record)),
         source=record,
     )

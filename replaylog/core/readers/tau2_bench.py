@@ -66,7 +66,8 @@ def _scenario(task: Json) -> Json:
 
 
 def _row(record: Any, index: int, known: set[str]) -> Row:
-    messages = chats.messages_in(record, "messages")
+    unwritten = _is_simulation(record) and record["messages"] is None  # Its reward still counts.
+    messages = [] if unwritten else chats.messages_in(record, "messages")
     record = mask(record, {"messages": True, "policy": True}, known)
     times = [as_time(message.get("timestamp")) for message in messages]
     notice = Notice.NONE if messages else Notice.LOST
