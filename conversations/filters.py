@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.db.models import Count, F, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, QuerySet
 from django.utils.http import urlencode
 from django_filters import CharFilter, ChoiceFilter, DateFilter, Filter, FilterSet
 
+from conversations.models import Call
 from conversations.search import search
 from conversations.tally import Tally
 from replaylog.core.errors import ReplaylogError
@@ -65,15 +66,34 @@ class SortFilter(ChoiceFilter):  # type: ignore[misc]
         return rows.order_by(direction(nulls_last=True), *rows.query.order_by)
 
 
+def with_call(rows: Any, field: str, tool: str = "", failed: bool = False, error: str = "") -> Any:
+    """Keep the rows whose conversation, named in `field`, has one call that meets every condition given."""
+    if not (tool or failed or error):
+        return rows
+    calls = Call.objects.failed(error) if failed or error else Call.objects.all()
+    return rows.filter(Exists(calls.filter(conversation=OuterRef(field), **({"name": tool} if tool else {}))))
+
+
 class ListFilter(FilterSet):  # type: ignore[misc]
     """For rows that have a status. A value that is not valid is left out, and named in `problems`."""
 
     order: tuple[str, ...]
+    conversation_field = "pk"
 
     show = ChoiceFilter(label="Show", choices=[(name, name) for name in SELECTIONS], method="select")
+    tool = CharFilter(label="Called this tool", method="by_call", strip=False)
+    tool_error = ChoiceFilter(label="Had a tool error", choices=[("1", "yes")], method="by_call")
+    error = CharFilter(label="Tool error", method="by_call", strip=False)
 
     def select(self, rows: Any, _: str, name: str) -> Any:
         return rows.selection(name)
+
+    def by_call(self, rows: Any, name: str, _: str) -> Any:
+        """The three describe one call, so the first of them that is in force applies them all."""
+        values = {one: self.chosen.get(one, "") for one in ("tool", "tool_error", "error")}
+        if name != next(one for one in values if values[one]):
+            return rows
+        return with_call(rows, self.conversation_field, values["tool"], bool(values["tool_error"]), values["error"])
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return super().filter_queryset(queryset.order_by(*self.order))

@@ -8,6 +8,7 @@ from django.db.models import Q
 from conversations.fields import ExactJSONField, PackedJSONField, PlainTextField
 from replaylog.core import messages as core
 from replaylog.core.parsing import parse
+from replaylog.core.patterns import pattern
 from replaylog.core.records import SELECTIONS, Notice, Status
 
 STATUS_CHOICES = [(status.value, status.value) for status in Status]
@@ -190,6 +191,12 @@ class Delivery(models.Model):
         return self.key
 
 
+class CallQuerySet(models.QuerySet["Call"]):
+    def failed(self, like: str = "") -> Self:
+        """Keep those with an error, or with one that differs from `like` only in ids and numbers."""
+        return self.filter(pattern__gt="", **({"pattern": pattern(like)} if like else {}))
+
+
 class Call(models.Model):
     """One tool call, so that calls can be counted and found without reading messages."""
 
@@ -197,6 +204,12 @@ class Call(models.Model):
     turn = models.PositiveIntegerField()
     name = PlainTextField()
     error = PlainTextField(blank=True)
+    pattern = PlainTextField(blank=True, help_text="Its error without ids and numbers.")
+
+    objects = CallQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(name="call_failed", fields=["conversation", "pattern"], condition=Q(pattern__gt=""))]
 
     def __str__(self) -> str:
         return self.name

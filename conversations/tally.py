@@ -6,6 +6,13 @@ from dataclasses import dataclass
 from replaylog.core.records import SELECTIONS, Status
 
 
+def percent(part: float, whole: float = 1) -> str:
+    """Only all or nothing reads as 100% or 0%."""
+    if not 0 < part < whole:
+        return "100%" if part else "0%" if whole else "–"
+    return f"{min(max(round(100 * part / whole), 1), 99)}%"
+
+
 @dataclass(frozen=True)
 class Tally:
     counts: Mapping[str, int]
@@ -15,11 +22,12 @@ class Tally:
 
     @property
     def pass_rate(self) -> str:
-        """Of the rows that have a verdict. Only all or nothing reads as 100% or 0%."""
-        passing, failing = self.count("passing"), self.count("failing")
-        if not (passing and failing):
-            return "100%" if passing else "0%" if failing else "–"
-        return f"{min(max(round(100 * passing / (passing + failing)), 1), 99)}%"
+        """Of the rows that have a verdict."""
+        return percent(self.count("passing"), self.graded)
+
+    @property
+    def graded(self) -> int:
+        return self.count("passing") + self.count("failing")
 
     def __str__(self) -> str:
         return ", ".join(f"{count:,} {status}" for status in Status if (count := self.counts.get(status)))

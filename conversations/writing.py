@@ -23,6 +23,7 @@ from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import Json, dumps, loads
 from replaylog.core.pairing import pair
 from replaylog.core.parsing import parse
+from replaylog.core.patterns import pattern
 from replaylog.core.records import Status, Transcript
 from replaylog.core.text import one_line
 
@@ -158,7 +159,8 @@ def _mark_earlier_calls(conversation: Conversation, data: Sequence[Json]) -> int
     for exchange in pair([*(one.parsed for one in conversation.read(recent)), *map(parse, data)], recent.start):
         if exchange.failed and exchange.call_turn in recent and exchange.result_turn not in recent:
             calls = conversation.calls.filter(turn=exchange.call_turn, name=exchange.name, error="")
-            marked += Call.objects.filter(pk__in=calls.values("pk")[:1]).update(error=error_of(exchange.result))
+            error = error_of(exchange.result)
+            marked += Call.objects.filter(pk__in=calls.values("pk")[:1]).update(error=error, pattern=pattern(error))
     return marked
 
 
@@ -173,8 +175,8 @@ def add_turns(batch: dict[int, Turns]) -> None:
         for turn in turns.system_turns:
             rows[offset + turn] = (*rows[offset + turn][:3], shared[turns.bodies[turn - turns.first]], None)
     bulk.insert(Message, "conversation turn time shared own", rows)
-    calls = [(pk, *call) for pk, turns in batch.items() for call in turns.calls]
-    bulk.insert(Call, "conversation turn name error", calls)
+    calls = [(pk, *call, pattern(call[2])) for pk, turns in batch.items() for call in turns.calls]
+    bulk.insert(Call, "conversation turn name error pattern", calls)
     index.add([(pk, passage) for pk, turns in batch.items() for passage in turns.passages])
 
 

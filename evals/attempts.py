@@ -4,25 +4,28 @@ An attempt is written unseen, with number 0. `publish` then shows any number of 
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from django.db import connection
-from django.db.models import Count
+from django.db.models import Count, Max, Min
 from msgspec import Struct, structs
 
 from conversations import bulk, writing
 from conversations.fields import among
 from conversations.models import Conversation
 from evals.models import Attempt, Eval, Result
+from evals.tools import count_calls
 from replaylog.core.exactjson import as_number, as_text, dumps
+from replaylog.core.patterns import pattern, wording
 from replaylog.core.records import SELECTIONS, Column, Row, Status
 from replaylog.core.text import one_line
 
 Cell = tuple[int, int]
 
 REASON_WIDTH = 300
-COMMONEST_REASONS = 6
+COMMONEST_REASONS = 8
+FIGURES = ("status", "score", "turns", "latency_ms", "cost", "tokens", "reason", "pattern")
 BOILERPLATE = ("Assertion passed", "All assertions passed")
 
 
@@ -71,7 +74,7 @@ def draft(row: Row, ran_at: datetime) -> Draft:
         digest=row.restored.digest if row.restored else digest,
         outcome=(
             *(row.status.value, row.score, len(bodies), row.latency_ms, row.cost),
-            *(int(tokens) if tokens and 0 < tokens < 2**62 else None, reason),
+            *(int(tokens) if tokens and 0 < tokens < 2**62 else None, reason, pattern(reason)),
         ),
         detail=dumps(detail),
         conversation=conversation,
@@ -98,7 +101,7 @@ def write(eval: Eval, drafts: Sequence[Draft], results: dict[Cell, int]) -> Sequ
     ids = bulk.reserve_ids(Attempt, len(drafts))
     bulk.insert(
         Attempt,
-        "id result conversation number ran_at row_id digest detail status score turns latency_ms cost tokens reason",
+        f"id result conversation number ran_at row_id digest detail {' '.join(FIGURES)}",
         [
             (
                 *(pk, results[one.cell], conversation, 0, one.conversation.updated_at),
@@ -110,11 +113,13 @@ def write(eval: Eval, drafts: Sequence[Draft], results: dict[Cell, int]) -> Sequ
     return ids
 
 
-def publish(eval: Eval, attempt_ids: Iterable[int]) -> None:
+def publish(eval: Eval, attempt_ids: Sequence[int]) -> None:
     """Show written attempts, in the caller's transaction: number them, and make each result follow its latest."""
     is_new, new = among("id", attempt_ids)
     touched = f"SELECT result_id FROM evals_attempt WHERE {is_new}"
-    figures = ("status", "score", "turns", "latency_ms", "cost", "tokens", "reason", "conversation_id")
+    figures = (*FIGURES, "conversation_id")
+    results = Result.objects.filter(pk__in=Attempt.objects.filter(pk__among=attempt_ids).values("result"))
+    count_calls(eval, results, -1)
     with connection.cursor() as cursor:
         cursor.execute(
             f"""
@@ -149,6 +154,7 @@ def publish(eval: Eval, attempt_ids: Iterable[int]) -> None:
             """,
             [Conversation.State.LISTED.value, Conversation.State.SUPERSEDED.value, new],
         )
+    count_calls(eval, results, +1)
     summarise(eval)
 
 
@@ -166,11 +172,14 @@ def summarise(eval: Eval) -> None:
         for counts in (overall, columns.setdefault(str(prompt), tally())):
             counts["latest"][latest] += count
             counts["first"][first] += count
-    reasons = results.filter(status__in=SELECTIONS["failing"]).exclude(reason="").values("reason")
+    failing = results.filter(status__in=SELECTIONS["failing"]).exclude(pattern="").values("pattern")
+    reasons = failing.annotate(count=Count("*"), low=Min("reason"), high=Max("reason")).order_by("-count", "pattern")
     eval.summary = overall | {
         "total": sum(overall["latest"].values()),
         "columns": columns,
-        "reasons": list(reasons.annotate(count=Count("*")).order_by("-count", "reason")[:COMMONEST_REASONS]),
+        "reasons": [
+            {"reason": wording(one["low"], one["high"]), "count": one["count"]} for one in reasons[:COMMONEST_REASONS]
+        ],
         "retried": results.filter(attempt_count__gt=1).count(),
     }
     eval.save(update_fields=["summary"])

@@ -6,6 +6,7 @@ from django_filters import CharFilter, Filter, NumberFilter
 
 from conversations.filters import ListFilter, SearchFilter, SortFilter
 from evals.models import Eval, ResultQuerySet
+from replaylog.core.patterns import pattern
 
 
 class IndexFilter(Filter):  # type: ignore[misc]
@@ -14,16 +15,21 @@ class IndexFilter(Filter):  # type: ignore[misc]
 
 class ResultFilter(ListFilter):
     order = ("test", "prompt")
+    conversation_field = "conversation"
 
     provider = CharFilter(label="Provider", method="by_provider", strip=False)
     column = IndexFilter(label="Column", field_name="prompt")
     score_min = NumberFilter(label="Lowest score", field_name="score", lookup_expr="gte")
     score_max = NumberFilter(label="Highest score", field_name="score", lookup_expr="lte")
     text = SearchFilter(label="Text", field_name="conversation", lookup_expr="among")
-    reason = CharFilter(label="Reason", strip=False)
+    reason = CharFilter(label="Reason", method="by_reason", strip=False)
+    case = CharFilter(label="Trials of one test", strip=False)
     sort = SortFilter(
         status="status", test="test", column="prompt", turns="turns", score="score", latency="latency_ms", cost="cost"
     )
+
+    def by_reason(self, results: ResultQuerySet, _: str, reason: str) -> ResultQuerySet:
+        return results.filter(pattern=pattern(reason))
 
     def by_provider(self, results: ResultQuerySet, _: str, provider: str) -> ResultQuerySet:
         cells = Q(pk__in=[])

@@ -89,6 +89,7 @@ class Outcome(models.Model):
     cost = models.FloatField(null=True)
     tokens = models.BigIntegerField(null=True)
     reason = PlainTextField(blank=True)
+    pattern = PlainTextField(blank=True, editable=False, help_text="Its reason without ids and numbers.")
 
     class Meta:
         abstract = True
@@ -122,8 +123,9 @@ class Result(Outcome):
     class Meta:
         constraints = [models.UniqueConstraint(name="result_cell", fields=["eval", "test", "prompt"])]
         indexes = [
-            models.Index(name="result_status", fields=["eval", "status", "test", "prompt"]),
-            models.Index(name="result_trials", fields=["eval", "case"]),
+            # The last fields of each let the charts and the list of tests read the index alone.
+            models.Index(name="result_status", fields=["eval", "status", "test", "prompt", "turns", "cost"]),
+            models.Index(name="result_trials", fields=["eval", "case", "prompt", "status", "test"]),
         ]
 
     def __str__(self) -> str:
@@ -167,6 +169,20 @@ class Attempt(Outcome):
 
     def get_absolute_url(self) -> str:
         return Conversation(pk=self.conversation_id).get_absolute_url()
+
+
+class CallCount(models.Model):
+    """A change in how many of an eval's calls to one tool worked, or failed in one way. The changes add up."""
+
+    eval = models.ForeignKey(Eval, models.CASCADE, related_name="call_counts")
+    name = PlainTextField()
+    pattern = PlainTextField(blank=True, help_text="Of their errors. Empty for calls that worked.")
+    change = models.IntegerField()
+    lowest = PlainTextField(blank=True, help_text="The first of their errors, when sorted.")
+    highest = PlainTextField(blank=True, help_text="The last.")
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.change:+}"
 
 
 class Retry(models.Model):

@@ -170,23 +170,6 @@ class Migration(migrations.Migration):
                 ("source", conversations.fields.PackedJSONField()),
             ],
         ),
-        migrations.CreateModel(
-            name="Call",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("turn", models.PositiveIntegerField()),
-                ("name", conversations.fields.PlainTextField()),
-                ("error", conversations.fields.PlainTextField(blank=True)),
-                (
-                    "conversation",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="calls",
-                        to="conversations.conversation",
-                    ),
-                ),
-            ],
-        ),
         migrations.AddField(
             model_name="conversation",
             name="system",
@@ -208,6 +191,34 @@ class Migration(migrations.Migration):
                 related_name="+",
                 to="conversations.sharedvalue",
             ),
+        ),
+        migrations.CreateModel(
+            name="Call",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("turn", models.PositiveIntegerField()),
+                ("name", conversations.fields.PlainTextField()),
+                ("error", conversations.fields.PlainTextField(blank=True)),
+                (
+                    "pattern",
+                    conversations.fields.PlainTextField(blank=True, help_text="Its error without ids and numbers."),
+                ),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="calls",
+                        to="conversations.conversation",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("pattern__gt", "")), fields=["conversation", "pattern"], name="call_failed"
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Delivery",

@@ -57,6 +57,33 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="CallCount",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", conversations.fields.PlainTextField()),
+                (
+                    "pattern",
+                    conversations.fields.PlainTextField(
+                        blank=True, help_text="Of their errors. Empty for calls that worked."
+                    ),
+                ),
+                ("change", models.IntegerField()),
+                (
+                    "lowest",
+                    conversations.fields.PlainTextField(
+                        blank=True, help_text="The first of their errors, when sorted."
+                    ),
+                ),
+                ("highest", conversations.fields.PlainTextField(blank=True, help_text="The last.")),
+                (
+                    "eval",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="call_counts", to="evals.eval"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Origin",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -98,6 +125,12 @@ class Migration(migrations.Migration):
                 ("cost", models.FloatField(null=True)),
                 ("tokens", models.BigIntegerField(null=True)),
                 ("reason", conversations.fields.PlainTextField(blank=True)),
+                (
+                    "pattern",
+                    conversations.fields.PlainTextField(
+                        blank=True, editable=False, help_text="Its reason without ids and numbers."
+                    ),
+                ),
                 ("test", models.PositiveIntegerField()),
                 ("prompt", models.PositiveIntegerField(verbose_name="column")),
                 (
@@ -156,6 +189,12 @@ class Migration(migrations.Migration):
                 ("cost", models.FloatField(null=True)),
                 ("tokens", models.BigIntegerField(null=True)),
                 ("reason", conversations.fields.PlainTextField(blank=True)),
+                (
+                    "pattern",
+                    conversations.fields.PlainTextField(
+                        blank=True, editable=False, help_text="Its reason without ids and numbers."
+                    ),
+                ),
                 (
                     "number",
                     models.PositiveIntegerField(
@@ -276,11 +315,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="result",
-            index=models.Index(fields=["eval", "status", "test", "prompt"], name="result_status"),
+            index=models.Index(fields=["eval", "status", "test", "prompt", "turns", "cost"], name="result_status"),
         ),
         migrations.AddIndex(
             model_name="result",
-            index=models.Index(fields=["eval", "case"], name="result_trials"),
+            index=models.Index(fields=["eval", "case", "prompt", "status", "test"], name="result_trials"),
         ),
         migrations.AddConstraint(
             model_name="result",
