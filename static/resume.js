@@ -23,11 +23,12 @@
   }
 
   /** Follow a reply to its end, and return the address to open then. */
-  async function follow(form) {
+  async function follow(form, signal) {
     const [live, stop] = [".live", "[data-stop]"].map((selector) => form.querySelector(selector));
     let now = startTurn(live);
     const headers = { Accept: "application/x-ndjson" };
-    const response = await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)), headers });
+    const body = new URLSearchParams(new FormData(form));
+    const response = await fetch(form.action, { method: "POST", body, headers, signal });
     if (response.redirected) throw new Error("You are signed out. Sign in again in another tab, and reload this one.");
     if (!response.headers.get("Content-Type")?.includes("json")) throw new Error(`The server answered ${response.status}.`);
     for await (const line of lines(response)) {
@@ -54,15 +55,18 @@
     const [button, problem] = [".calls-model", "[data-error]"].map((selector) => form.querySelector(selector));
     if (!button || button.disabled) return;
     button.disabled = problem.hidden = true;
+    const request = new AbortController();
     const rest = () => {
+      request.abort(); // The server stops asking the model once nobody listens.
       button.disabled = false;
       form.querySelector("[data-stop]").hidden = true;
       form.querySelector(".live").replaceChildren();
     };
-    addEventListener("pagehide", rest, { once: true }); // Back shows the page as it was left.
+    addEventListener("pagehide", rest, { once: true }); // A browser may keep the page, and its request, for Back.
     try {
-      location.assign(await follow(form));
+      location.assign(await follow(form, request.signal));
     } catch (error) {
+      if (request.signal.aborted) return;
       rest();
       Object.assign(problem, { textContent: error.message, hidden: false });
     }

@@ -38,12 +38,17 @@ class ModelServer(ThreadingHTTPServer):
         if path not in ROUTES or not self.script:
             return refusal(400, f"No answer is scripted for {path}.")
         fault, whole, events = ROUTES[path]
-        if cause := fault(request):
+        if cause := fault(request | {"messages": list(map(without_echo, request["messages"]))}):
             return refusal(400, cause)
         if isinstance((scripted := self.script.popleft())[0], int):
             return scripted
         answer = {"model": request["model"]} | whole(len(self.requests), *scripted)
         return 200, list(events(answer)) if request.get("stream") else answer
+
+
+def without_echo(message):
+    """OpenAI's guides send its reply back whole, so the empty `annotations` of one are let through."""
+    return {key: value for key, value in message.items() if (key, value) != ("annotations", [])}
 
 
 def refusal(status, cause):

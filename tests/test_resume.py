@@ -299,3 +299,14 @@ def test_the_demos_agent_plays_a_whole_conversation_again(monkeypatch):
     standing = resume(original, 1, "agent:scripted", rerun=True)
     assert (standing.state, len(standing.history)) == ("answered", original.turns)
     assert "recorded result" in standing.branch.origins.values()
+
+
+def test_a_run_that_nobody_follows_stops_and_can_be_continued(api):
+    for text in ("Dropped.", "One.", "Two."):
+        api.say(text)
+    branch = resuming.fork(resuming.Cut(store(support()), 7), "openai:small", rerun=True)
+    events = resuming.go_on(branch)
+    assert next(events) == "Drop"
+    events.close()
+    assert resuming.Standing(branch).state == "unfinished"
+    assert texts(go_on(branch)) == ["And now?", "One.", "Thanks", "Two."]

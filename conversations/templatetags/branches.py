@@ -17,6 +17,8 @@ register.simple_tag(resuming.branch_of, name="branch_of")
 @register.simple_tag
 def forks_of(conversation: Conversation) -> dict[int, list[Branch]]:
     """Its branches, by the turn that each was resumed from."""
+    if not getattr(conversation, "forked", True):  # The viewer finds that out along with the conversation.
+        return {}
     forks = defaultdict(list)
     branches = Branch.objects.filter(conversation__parent=conversation).select_related("conversation")
     for branch in branches.defer("origins", "queued").order_by("source_turn", "pk"):

@@ -53,8 +53,8 @@ def resume(request: HttpRequest, pk: int) -> HttpResponseBase:
         except ReplaylogError as error:
             form.add_error(None, str(error))
 
-    place = Place(conversation, QueryDict(f"mode=step&turn={cut.turn}"))
-    shown = range(cut.start + 1, cut.turn + (cut.side != "user"))[-CONTEXT_TURNS:]
+    place = Place(conversation, QueryDict())
+    shown = range(cut.start + 1, cut.end(with_message=True) + 1)[-CONTEXT_TURNS:]
     window = Window(place, shown) if shown else None
     context = {"conversation": conversation, "cut": cut, "place": place, "window": window}
     return _form_page(request, "resuming/fork.html", form, context)

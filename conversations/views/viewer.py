@@ -1,5 +1,6 @@
 """A conversation's page, and the further turns that it loads as one scrolls."""
 
+from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.views.decorators.http import require_safe
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
@@ -64,7 +65,8 @@ def follow(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def find(pk: int) -> Conversation:
-    if conversation := Conversation.objects.readable().filter(pk=pk).first():
+    forked = Exists(Conversation.objects.filter(parent=OuterRef("pk")))
+    if conversation := Conversation.objects.readable().annotate(forked=forked).filter(pk=pk).first():
         return conversation
     raise NotFoundError(f"There is no conversation {pk}. It may have been deleted with its eval.")
 

@@ -52,7 +52,8 @@ def resume(
 
     _show(resuming.go_on(branch, message=message, results=results, model=model or ""), quiet=as_json)
     while (calls := resuming.Standing(branch).open_calls) and sys.stdin.isatty() and not as_json:
-        typed = [click.prompt(printable(f"Result of {describe(call)}"), default="", err=True) for call in calls]
+        questions = [printable(f"Result of {describe(call)}") for call in calls]
+        typed = [click.prompt(one, default="", show_default=False, err=True) for one in questions]
         _show(resuming.go_on(branch, results=typed), quiet=False)
 
     if branch.omitted:

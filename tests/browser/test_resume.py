@@ -49,6 +49,7 @@ def test_an_edited_turn_streams_in_and_becomes_a_branch(page, api):
 def test_resume_works_without_javascript(new_page, api):
     page = new_page(java_script_enabled=False)
     page.goto(f"{store(support()).get_absolute_url()}?turn=6")
+    page.hover("#turn-6")
     page.locator("#turn-6").get_by_role("link", name="Resume from here").click()
     api.say("Anew.")
     page.get_by_label("Model").fill("anthropic:small")
