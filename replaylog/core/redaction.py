@@ -99,7 +99,9 @@ def secrets_in(value: Any) -> set[str]:
 def mask_text(text: str, known: Collection[str] = ()) -> str:
     for secret in known:
         text = text.replace(secret, MASK)
-    return _mask_short_text(text) if len(text) < 2000 else _mask_patterns(text)
+    if len(text) < 2000:
+        return _mask_short_text(text)
+    return _mask_long_text(text) if len(text) < 100_000 else _mask_patterns(text)
 
 
 def _mask_patterns(text: str) -> str:
@@ -114,6 +116,7 @@ def _mask_patterns(text: str) -> str:
 
 
 _mask_short_text = lru_cache(maxsize=2048)(_mask_patterns)
+_mask_long_text = lru_cache(maxsize=32)(_mask_patterns)  # One record may hold the same traceback several times.
 
 
 def _mask_match(match: re.Match[str]) -> str:
