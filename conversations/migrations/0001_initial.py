@@ -1,4 +1,7 @@
+import uuid
+
 import django.db.models.deletion
+import django.utils.timezone
 from django.db import migrations, models
 
 import conversations.fields
@@ -170,6 +173,66 @@ class Migration(migrations.Migration):
                 ("source", conversations.fields.PackedJSONField()),
             ],
         ),
+        migrations.CreateModel(
+            name="Note",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "turn",
+                    models.PositiveIntegerField(help_text="Empty if it is about the whole conversation.", null=True),
+                ),
+                (
+                    "uid",
+                    models.UUIDField(
+                        default=uuid.uuid4, help_text="The same in every export, and in a form that is sent twice."
+                    ),
+                ),
+                ("text", conversations.fields.PlainTextField(blank=True)),
+                ("author", conversations.fields.PlainTextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("edited_at", models.DateTimeField(null=True)),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="notes",
+                        to="conversations.conversation",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["created_at", "id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Message",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("turn", models.PositiveIntegerField()),
+                ("time", models.DateTimeField(null=True)),
+                ("own", conversations.fields.ExactJSONField(null=True)),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="messages",
+                        to="conversations.conversation",
+                    ),
+                ),
+                (
+                    "shared",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="conversations.sharedvalue",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddField(
             model_name="conversation",
             name="system",
@@ -191,6 +254,22 @@ class Migration(migrations.Migration):
                 related_name="+",
                 to="conversations.sharedvalue",
             ),
+        ),
+        migrations.CreateModel(
+            name="Tag",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", conversations.fields.PlainTextField(db_index=True)),
+                (
+                    "note",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tags", to="conversations.note"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
         ),
         migrations.CreateModel(
             name="Call",
@@ -241,43 +320,19 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("conversation", "key"), name="delivery_key")],
             },
         ),
-        migrations.CreateModel(
-            name="Message",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("turn", models.PositiveIntegerField()),
-                ("time", models.DateTimeField(null=True)),
-                ("own", conversations.fields.ExactJSONField(null=True)),
-                (
-                    "conversation",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="messages",
-                        to="conversations.conversation",
-                    ),
-                ),
-                (
-                    "shared",
-                    models.ForeignKey(
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="conversations.sharedvalue",
-                    ),
-                ),
-            ],
-            options={
-                "indexes": [
-                    models.Index(
-                        condition=models.Q(("shared__isnull", False)),
-                        fields=["shared", "conversation"],
-                        name="message_shared",
-                    )
-                ],
-                "constraints": [models.UniqueConstraint(fields=("conversation", "turn"), name="message_turn")],
-            },
+        migrations.AddConstraint(
+            model_name="note",
+            constraint=models.UniqueConstraint(fields=("conversation", "uid"), name="note_once"),
+        ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(
+                condition=models.Q(("shared__isnull", False)), fields=["shared", "conversation"], name="message_shared"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="message",
+            constraint=models.UniqueConstraint(fields=("conversation", "turn"), name="message_turn"),
         ),
         migrations.AddIndex(
             model_name="conversation",
