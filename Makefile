@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint pictures
+.PHONY: demo test test-postgres lint pictures
 
 demo: .venv/installed
 	$(BIN)/replaylog demo $(ARGS)
 
 test: .venv/installed-test
 	$(BIN)/pytest -n 2 $(ARGS)
+
+test-postgres: .venv/installed-test
+	TEST_DATABASE=postgresql $(BIN)/pytest -n 2 --ignore tests/browser --ignore tests/promptfoo $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

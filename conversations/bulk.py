@@ -17,6 +17,10 @@ PARAMETERS_PER_STATEMENT = 8000
 def reserve_ids(model: type[models.Model], count: int) -> Sequence[int]:
     """Return ids for rows that this transaction is about to insert."""
     with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            sql = "SELECT nextval(pg_get_serial_sequence(%s, 'id')) FROM generate_series(1, %s) ORDER BY 1"
+            cursor.execute(sql, [model._meta.db_table, count])
+            return [pk for (pk,) in cursor.fetchall()]
         cursor.execute("SELECT seq FROM sqlite_sequence WHERE name = %s", [model._meta.db_table])
         (last,) = cursor.fetchone() or (0,)
     return range(last + 1, last + 1 + count)
@@ -46,17 +50,36 @@ def _prepared(field: models.Field, values: Iterable[Any]) -> Iterable[Any]:
 
 
 def insert_values(table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Many rows go in each statement, so SQLite works for long stretches while other threads run."""
-    values, width = list(chain.from_iterable(rows)), len(columns)
-    head = f"INSERT INTO {table} ({', '.join(map(connection.ops.quote_name, columns))}) VALUES "
-    row = f"({','.join('?' * width)})"
+    target = f"{table} ({', '.join(map(connection.ops.quote_name, columns))})"
     connection.ensure_connection()
     with connection.wrap_database_errors:
-        start = 0
-        while left := min(len(values) - start, PARAMETERS_PER_STATEMENT) // width:
-            count = 1 << left.bit_length() - 1  # Few distinct sizes, so the prepared statements are used again.
-            connection.connection.execute(head + ",".join([row] * count), values[start : start + count * width])
-            start += count * width
+        if connection.vendor == "postgresql":
+            _copy(target, rows)
+        else:
+            _insert_many(target, len(columns), list(chain.from_iterable(rows)))
+
+
+def _copy(target: str, rows: Iterable[Sequence[Any]]) -> None:
+    with connection.connection.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def _insert_many(target: str, width: int, values: list[Any]) -> None:
+    """Many rows go in each statement, so SQLite works for long stretches while other threads run."""
+    row, start = f"({','.join('?' * width)})", 0
+    while left := min(len(values) - start, PARAMETERS_PER_STATEMENT) // width:
+        count = 1 << left.bit_length() - 1  # Few distinct sizes, so the prepared statements are used again.
+        sql = f"INSERT INTO {target} VALUES {','.join([row] * count)}"
+        connection.connection.execute(sql, values[start : start + count * width])
+        start += count * width
+
+
+def refresh_statistics(*changed: type[models.Model]) -> None:
+    """Tell PostgreSQL's planner of a large insert now. It would take the tables for empty until autovacuum came."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(model._meta.db_table for model in changed)}")
 
 
 def fetch_ids(column: models.QuerySet[Any, Any]) -> set[int]:
@@ -65,6 +88,11 @@ def fetch_ids(column: models.QuerySet[Any, Any]) -> set[int]:
         sql, params = column.query.sql_with_params()
     except EmptyResultSet:
         return set()
+    return set(select_ids(sql, params))
+
+
+def select_ids(sql: str, params: Sequence[Any]) -> list[int]:
+    gather = "coalesce(json_agg(id), '[]')::text" if connection.vendor == "postgresql" else "json_group_array(id)"
     with connection.cursor() as cursor:
-        cursor.execute(f"WITH found (id) AS ({sql}) SELECT json_group_array(id) FROM found", params)
-        return set(loads(cursor.fetchone()[0]))
+        cursor.execute(f"WITH found (id) AS ({sql}) SELECT {gather} FROM found", params)
+        return loads(cursor.fetchone()[0])

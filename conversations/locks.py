@@ -1,14 +1,48 @@
-"""Named locks that hold across processes, and end with the process that has them."""
+"""Named locks that hold across processes, and end with the process that has them.
 
+With SQLite they are files. With PostgreSQL they are advisory locks on the thread's own connection, so they hold across
+machines, and whoever loses the connection loses the lock and the means to write at once.
+"""
+
+import hashlib
+import math
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from django.conf import settings
+from django.db import Error, connection
+
+POLL_SECONDS = 0.05
+
+
+def exclusive(name: str, timeout: float | None = None) -> AbstractContextManager[bool]:
+    """Hold a lock for a block, and say whether it was had in time. With no time-out it always is."""
+    return (_advisory_lock if connection.vendor == "postgresql" else _file_lock)(name, timeout)
+
+
+def is_held(name: str) -> bool:
+    if connection.vendor == "postgresql":
+        return _ask(
+            "EXISTS (SELECT FROM pg_locks JOIN pg_database ON database = pg_database.oid"
+            " WHERE datname = current_database() AND locktype = 'advisory' AND granted"
+            " AND classid::bigint << 32 | objid::bigint = %s)",
+            name,
+        )
+    # Waits a moment, so that someone else who is only asking is not taken for the holder.
+    with exclusive(name, timeout=0.02) as had:
+        return not had
+
+
+def until_commit(name: str, shared: bool = False) -> bool:
+    """Hold a lock for the rest of the transaction. Return False on SQLite, whose one writer needs none."""
+    return connection.vendor == "postgresql" and _ask(
+        f"pg_advisory_xact_lock{'_shared' * shared}(%s) IS NOT NULL", name
+    )
 
 
 @contextmanager
-def exclusive(name: str, timeout: float | None = None) -> Iterator[bool]:
-    """Hold a lock for the block, and say whether it was had in time. With no time-out it always is."""
+def _file_lock(name: str, timeout: float | None) -> Iterator[bool]:
     from filelock import FileLock, Timeout  # Slow to import, and commands that only read never need it.
 
     lock = FileLock(settings.DATA_DIR / "locks" / name)
@@ -23,7 +57,21 @@ def exclusive(name: str, timeout: float | None = None) -> Iterator[bool]:
         lock.release()
 
 
-def is_held(name: str) -> bool:
-    # Waits a moment, so that someone else who is only asking is not taken for the holder.
-    with exclusive(name, timeout=0.02) as had:
-        return not had
+@contextmanager
+def _advisory_lock(name: str, timeout: float | None) -> Iterator[bool]:
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    while not (had := _ask("pg_try_advisory_lock(%s)", name)) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    try:
+        yield had
+    finally:
+        if had:
+            with suppress(Error):  # A lost connection has freed it, and its own error says more.
+                _ask("pg_advisory_unlock(%s)", name)
+
+
+def _ask(expression: str, name: str) -> bool:
+    key = int.from_bytes(hashlib.sha256(f"replaylog:{name}".encode()).digest()[:7])
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {expression}", [key])
+        return cursor.fetchone()[0]

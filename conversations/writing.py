@@ -13,7 +13,7 @@ from typing import Any
 from django.utils import timezone
 from msgspec import Struct
 
-from conversations import bulk
+from conversations import bulk, locks
 from conversations.fields import pack
 from conversations.models import Call, Conversation, Message, Record, SharedValue
 from conversations.search import index, passages
@@ -29,6 +29,7 @@ from replaylog.core.text import one_line
 
 PREVIEW_WIDTH = 160
 LOOK_BACK = 50
+VALUES_IN_USE = "values-in-use"
 _BLOB = re.compile(r"promptfoo://blob/\w+")
 
 
@@ -185,7 +186,10 @@ def _share(values: Iterable[bytes | None], searchable: bool = False) -> dict[byt
     by_digest = {hashlib.sha256(value).hexdigest()[:32]: value for value in set(values) if value}
     if not by_digest:
         return {}
-    ids = dict(SharedValue.objects.filter(digest__in=by_digest).values_list("digest", "id"))
+    stored = SharedValue.objects.filter(digest__in=by_digest).values_list("digest", "id")
+    locks.until_commit(VALUES_IN_USE, shared=True)
+    if len(ids := dict(stored)) < len(by_digest) and locks.until_commit("new-values"):
+        ids = dict(stored.all())  # Another writer may have added some meanwhile.
     if missing := [digest for digest in by_digest if digest not in ids]:
         ids.update(zip(missing, bulk.reserve_ids(SharedValue, len(missing)), strict=True))
         bulk.insert(SharedValue, "id digest data", [(ids[digest], digest, by_digest[digest]) for digest in missing])

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from replaylog import home
+from replaylog import databases, home
 from replaylog.core import limits, records
 from replaylog.core.errors import ReplaylogError
 
@@ -34,7 +34,11 @@ BASE_DIR = PACKAGE / "_site" if (PACKAGE / "_site").is_dir() else PACKAGE.parent
 sys.path.insert(0, str(BASE_DIR))
 
 DATA_DIR = home.prepare()
-SECRET_KEY = os.environ.get("REPLAYLOG_SECRET_KEY") or home.secret_key(DATA_DIR)
+DATABASE_URL = os.environ.get("REPLAYLOG_DATABASE_URL")
+DATABASES = {"default": databases.postgresql(DATABASE_URL) if DATABASE_URL else databases.sqlite(DATA_DIR)}
+SECRET_KEY = os.environ.get("REPLAYLOG_SECRET_KEY") or (
+    databases.shared_secret_key(DATABASE_URL) if DATABASE_URL else home.secret_key(DATA_DIR)
+)
 DEBUG = flag("REPLAYLOG_DEBUG")
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *words("REPLAYLOG_ALLOWED_HOSTS")]
 
@@ -80,18 +84,6 @@ TEMPLATES = [
     }
 ]
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": DATA_DIR / "replaylog.sqlite3",
-        "CONN_MAX_AGE": None,
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 60,
-            "init_command": "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA cache_size=-20000",
-        },
-    }
-}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 TASKS = {"default": {"BACKEND": "replaylog.task_backend.ThreadBackend"}}

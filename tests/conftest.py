@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 from click.testing import CliRunner
+from django.conf import settings
 from django.db import connection
 from hypothesis import settings as hypothesis_settings
 
@@ -15,22 +16,48 @@ from evals.importing import import_path
 from evals.retrying.runners import remember
 from replaylog.cli import main
 from tests.logs import export
+from tests.postgres import running_postgres
 
 hypothesis_settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres(settings.POSTGRES_DIR) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings_parallel_suffix, request):
+    if settings.ON_POSTGRES:
+        request.getfixturevalue("postgres")
+
+
+@pytest.fixture(scope="session")
+def new_database(request):
+    """Return the variables that give a child process an empty database of the kind under test."""
+
+    def new_database():
+        if not settings.ON_POSTGRES:
+            return {}
+        return {"REPLAYLOG_DATABASE_URL": request.getfixturevalue("postgres").new_database()}
+
+    return new_database
+
+
 @pytest.fixture(autouse=True)
 def _empty_index(request):
     """Django empties its own tables after a test that commits. The index is not one of them."""
-    if "transactional_db" not in request.fixturenames and "live_server" not in request.fixturenames:
+    marker = request.node.get_closest_marker("django_db")
+    if not ({"transactional_db", "live_server"} & set(request.fixturenames) or (marker and marker.kwargs)):
         yield
         return
     request.getfixturevalue("transactional_db")
     yield
-    if connection.vendor == "sqlite":
-        with connection.cursor() as cursor:
-            cursor.execute(f"INSERT INTO {index.TABLE} ({index.TABLE}) VALUES ('delete-all')")
+    with connection.cursor() as cursor:
+        cursor.execute("DROP TABLE conversations_index")
+    index.create()
 
 
 @pytest.fixture(autouse=True)
@@ -71,8 +98,10 @@ def cli(db, monkeypatch):
 
 
 @pytest.fixture
-def replaylog(tmp_path):
-    """Run the real command, in a process and a data folder of its own."""
+def replaylog(tmp_path, new_database, monkeypatch):
+    """Run the real command, in a process, a data folder and a database of its own."""
+    for name, value in new_database().items():
+        monkeypatch.setenv(name, value)
 
     def run(*args, env=None, **options):
         environment = os.environ | {"REPLAYLOG_HOME": str(tmp_path / "home")} | (env or {})

@@ -58,11 +58,12 @@ def running_mongo(folder):
     return _running(Server("mongodb", folder, [*command, "--wiredTigerCacheSizeGB", "0.25"]))
 
 
-def running_replaylog(folder):
+def running_replaylog(folder, database=None):
     """The server also has a `token`, and `run` for commands on its data folder."""
     environment = os.environ | {"REPLAYLOG_HOME": str(folder / "home"), "PROMPTFOO_CONFIG_DIR": str(folder)}
     for name in ("DJANGO_SETTINGS_MODULE", "REPLAYLOG_DATABASE_URL"):
         environment.pop(name, None)
+    environment |= database or {}
     program = [sys.executable, "-m", "replaylog"]
     server = Server("http", folder, [*program, "serve", "--no-browser"], environment)
     server.run = lambda *args: subprocess.check_output([*program, *args], cwd=folder, env=environment, text=True)
@@ -83,6 +84,6 @@ def mongo_server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def replaylog_server(tmp_path_factory):
-    with running_replaylog(tmp_path_factory.mktemp("replaylog")) as server:
+def replaylog_server(tmp_path_factory, new_database):
+    with running_replaylog(tmp_path_factory.mktemp("replaylog"), new_database()) as server:
         yield server

@@ -1,0 +1,50 @@
+"""FTS5. It keeps no text, so removing a passage means giving its words again."""
+
+from collections.abc import Sequence
+
+from django.db import connection
+
+from conversations import bulk
+
+TABLE = "conversations_index"
+
+
+def create() -> None:
+    # Our normaliser has done the tokeniser's work, so the plainest one serves.
+    with connection.cursor() as cursor:
+        cursor.execute(f"CREATE VIRTUAL TABLE {TABLE} USING fts5(words, content='', tokenize='ascii')")
+        cursor.execute(f"INSERT INTO {TABLE} ({TABLE}, rank) VALUES ('automerge', 16), ('hashsize', 16000000)")
+
+
+def add(rows: Sequence[tuple[int, bytes]]) -> None:
+    bulk.insert_values(TABLE, ["rowid", "words"], rows)
+
+
+def remove(rows: Sequence[tuple[int, bytes]]) -> None:
+    bulk.insert_values(TABLE, [TABLE, "rowid", "words"], [("delete", *row) for row in rows])
+
+
+def purge() -> None:
+    """A removal only adds a marker, which holds the words again. Merging all segments drops both."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"INSERT INTO {TABLE} ({TABLE}) VALUES ('optimize')")
+
+
+def find(term: bytes) -> list[int]:
+    return bulk.select_ids(f"SELECT rowid FROM {TABLE} WHERE {TABLE} MATCH %s", [_any_of([term])])
+
+
+def weigh(terms: Sequence[bytes], keys: Sequence[int]) -> dict[int, float]:
+    with connection.cursor() as cursor:
+        # The plus keeps the id list away from FTS5, which would run the whole query again for each id.
+        cursor.execute(
+            f"SELECT rowid, -bm25({TABLE}) FROM {TABLE} WHERE {TABLE} MATCH %s AND rowid BETWEEN %s AND %s"
+            " AND +rowid IN (SELECT value FROM json_each(%s))",
+            [_any_of(terms), min(keys), max(keys), str(list(keys))],
+        )
+        return dict(cursor.fetchall())
+
+
+def _any_of(terms: Sequence[bytes]) -> str:
+    """Normalised terms hold no quotes, so nothing in them is syntax."""
+    return " OR ".join(f'"{term.decode()}"' for term in terms)
