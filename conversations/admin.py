@@ -6,8 +6,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
+from conversations import notes
 from conversations.filters import NO_TERMS
-from conversations.models import Conversation
+from conversations.models import Conversation, Note
 from conversations.search import Matches, search
 from conversations.templatetags.lists import marked
 from replaylog.core.errors import ReplaylogError
@@ -119,3 +120,30 @@ class ConversationAdmin(SearchableAdmin):
     @admin.display(description="Preview")
     def summary(self, conversation: Conversation) -> str:
         return one_line(conversation.preview, 140)
+
+
+@admin.register(Note)
+class NoteAdmin(RecordAdmin):
+    """Notes are written in the viewer. Here they can be looked through, and deleted many at a time."""
+
+    list_display = ["summary", "conversation__ref", "turn", "author", "created_at", "viewer"]
+    list_filter = ["tags__name", "author", "created_at"]
+    search_fields = ["text", "tags__name"]
+    ordering = ["-created_at", "-id"]
+    fields = ["conversation", "turn", "words", "author", "created_at", "edited_at"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Note]:
+        return notes.matching()
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.has_perm("conversations.delete_note")
+
+    def delete_model(self, request: HttpRequest, obj: Note) -> None:
+        notes.delete(Note.objects.filter(pk=obj.pk))
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Note]) -> None:
+        notes.delete(queryset)
+
+    @admin.display(description="Note")
+    def summary(self, note: Note) -> str:
+        return one_line(note.words, 140)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from conversations.models import Conversation, Message, SharedValue
+from conversations import notes
+from conversations.models import Conversation, Message, Note, SharedValue
 from conversations.search import index
 
 
 def delete_conversations(ids: Sequence[int]) -> None:
     """Delete them in the caller's transaction."""
+    notes.delete(Note.objects.filter(conversation__among=ids))
     index.remove(ids)
     Conversation.objects.filter(pk__among=ids).only("pk").delete()
 

@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.db.models import Count, Exists, F, OuterRef, QuerySet
+from django.db.models import Count, F, QuerySet
 from django.utils.http import urlencode
 from django_filters import CharFilter, ChoiceFilter, DateFilter, Filter, FilterSet
 
-from conversations.models import Call
+from conversations.notes import noted
 from conversations.search import search
 from conversations.tally import Tally
+from conversations.tools import with_call
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.records import SELECTIONS
 
@@ -66,21 +67,16 @@ class SortFilter(ChoiceFilter):  # type: ignore[misc]
         return rows.order_by(direction(nulls_last=True), *rows.query.order_by)
 
 
-def with_call(rows: Any, field: str, tool: str = "", failed: bool = False, error: str = "") -> Any:
-    """Keep the rows whose conversation, named in `field`, has one call that meets every condition given."""
-    if not (tool or failed or error):
-        return rows
-    calls = Call.objects.failed(error) if failed or error else Call.objects.all()
-    return rows.filter(Exists(calls.filter(conversation=OuterRef(field), **({"name": tool} if tool else {}))))
-
-
 class ListFilter(FilterSet):  # type: ignore[misc]
     """For rows that have a status. A value that is not valid is left out, and named in `problems`."""
 
     order: tuple[str, ...]
+    conversation_key = "pk"
     conversation_field = "pk"
 
     show = ChoiceFilter(label="Show", choices=[(name, name) for name in SELECTIONS], method="select")
+    tag = CharFilter(label="Tag", method="by_tag")
+    notes = ChoiceFilter(label="Notes", choices=[("yes", "yes"), ("no", "no")], method="by_notes")
     tool = CharFilter(label="Called this tool", method="by_call", strip=False)
     tool_error = ChoiceFilter(label="Had a tool error", choices=[("1", "yes")], method="by_call")
     error = CharFilter(label="Tool error", method="by_call", strip=False)
@@ -94,6 +90,13 @@ class ListFilter(FilterSet):  # type: ignore[misc]
         if name != next(one for one in values if values[one]):
             return rows
         return with_call(rows, self.conversation_field, values["tool"], bool(values["tool_error"]), values["error"])
+
+    def by_tag(self, rows: QuerySet[Any], _: str, tag: str) -> QuerySet[Any]:
+        return rows.filter(**{f"{self.conversation_key}__among": noted(tag)})
+
+    def by_notes(self, rows: QuerySet[Any], _: str, wanted: str) -> QuerySet[Any]:
+        keep = rows.filter if wanted == "yes" else rows.exclude
+        return keep(**{f"{self.conversation_key}__among": noted()})
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return super().filter_queryset(queryset.order_by(*self.order))

@@ -223,6 +223,10 @@ class Note(models.Model):
     def tag_names(self) -> list[str]:
         return [tag.name for tag in self.tags.all()]
 
+    @property
+    def words(self) -> str:
+        return " #".join([self.text, *self.tag_names]).strip()
+
 
 class Tag(models.Model):
     note = models.ForeignKey(Note, models.CASCADE, related_name="tags")

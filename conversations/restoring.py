@@ -3,15 +3,16 @@
 They are copies, under references of their own. So no file can write to a conversation that an agent will load.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from django.db import transaction
 from django.utils import timezone
 
-from conversations import live, writing
+from conversations import live, notes, writing
 from conversations.deleting import delete_conversations
 from conversations.models import Conversation, ConversationQuerySet
+from replaylog.core.notes import ExportedNote
 from replaylog.core.records import Link, Ungraded
 
 PREFIX = "export:"
@@ -20,22 +21,32 @@ BATCH = 100
 Kind, State = Conversation.Kind, Conversation.State
 
 
-def restore(records: Iterable[Ungraded]) -> int:
-    """Add those that are new, all at once, and count them. The caller holds the import lock."""
+def restore(records: Iterable[Ungraded]) -> tuple[int, int]:
+    """Add those that are new, all at once, and count them and the new notes. The caller holds the import lock."""
     newest: dict[str, int] = {}
     written: list[int] = []
-    drafts = ((record, _draft(record)) for record in records)
-    new = ((record, draft) for record, draft in drafts if not _is_stored(record, draft))
+    noted: list[tuple[int, list[ExportedNote]]] = []
+
+    def unknown() -> Iterator[tuple[Ungraded, writing.Draft]]:
+        for record in records:
+            if not (stored := _stored(record, draft := _draft(record))):
+                yield record, draft
+            elif record.notes:
+                noted.append((stored.pk, record.notes))
+
+    new = unknown()
     while batch := list(islice(new, BATCH)):
         with transaction.atomic():
             ids = writing.create([draft for _, draft in batch], Kind.STORED.value, State.PENDING.value)
             for pk, (record, draft) in zip(ids, batch, strict=True):
                 _describe(pk, record)
                 newest[draft.ref] = pk
+                if record.notes:
+                    noted.append((pk, record.notes))
         written += ids
     with transaction.atomic():
         _publish(written, newest)
-    return len(written)
+        return len(written), sum(notes.restore(Conversation.objects.get(pk=pk), some) for pk, some in noted)
 
 
 def clear_unfinished() -> None:
@@ -64,13 +75,13 @@ def _draft(record: Ungraded) -> writing.Draft:
     )
 
 
-def _is_stored(record: Ungraded, draft: writing.Draft) -> bool:
-    """Whether the original or a copy is here, as it was then or with turns added since."""
+def _stored(record: Ungraded, draft: writing.Draft) -> Conversation | None:
+    """Find the original or a copy, as it was then or with turns added since."""
     bodies = draft.turns.bodies
-    alike = _known_as(record.ref).filter(turns__gte=len(bodies)).readable()
+    alike = _known_as(record.ref).filter(turns__gte=len(bodies)).readable().order_by("updated_at", "pk")
     if record.time:  # An older history that began alike is another one.
         alike = alike.filter(updated_at__gte=record.time)
-    return any(list(map(bytes, live.bodies(one)[: len(bodies)])) == bodies for one in alike)
+    return next((one for one in alike if list(map(bytes, live.bodies(one)[: len(bodies)])) == bodies), None)
 
 
 def _describe(pk: int, record: Ungraded) -> None:

@@ -1,15 +1,17 @@
 """Lay out a window of turns for the viewer: the transcript's rows and the outline beside them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cached_property
 
 from django.urls import reverse
 from msgspec import Struct
 
-from conversations import images
+from conversations import images, notes
 from conversations.exchanges import ExchangeRow
 from conversations.markup import SHOWN_CHARACTERS, has_hit, indented, is_web_address, markdown, plain
+from conversations.models import Note
 from conversations.place import Place
 from replaylog.core.exactjson import unwrap
 from replaylog.core.messages import (
@@ -24,6 +26,7 @@ from replaylog.core.messages import (
     describe,
 )
 from replaylog.core.pairing import Exchange, pair
+from replaylog.core.replay import Mode
 from replaylog.core.text import counted, one_line
 
 PAIRING_REACH = 40
@@ -60,6 +63,7 @@ class Section(Struct):
     tools: Counter[str]
     errors: int = 0
     hit: bool = False
+    notes: int = 0
 
     @property
     def calls(self) -> str:
@@ -88,6 +92,30 @@ class Window:
             {address.removeprefix(images.BLOB_PREFIX) for address in named if address.startswith(images.BLOB_PREFIX)}
         )
         self.rows = [row for entry in entries if (row := self._row(*entry))]
+
+    @cached_property
+    def every_note(self) -> list[Note]:
+        return notes.seen_from([self.place.conversation])[self.place.conversation.pk]
+
+    @cached_property
+    def notes(self) -> dict[int, list[Note]]:
+        """The notes on this window's turns."""
+        found = defaultdict(list)
+        for note in self.every_note:
+            if note.conversation_id == self.place.conversation.pk and note.turn and note.turn in self.turns:
+                found[note.turn].append(note)
+        return dict(found)
+
+    @property
+    def opening_notes(self) -> list[Note]:
+        """Those on the whole conversation, and on other attempts. A step hides what they say of later turns."""
+        place = self.place
+        last = place.turn if place.mode is Mode.STEP and place.future else None
+        return [
+            note
+            for note in self.every_note
+            if not note.turn or (note.conversation_id != place.conversation.pk and (last is None or note.turn <= last))
+        ]
 
     @property
     def first_call_answered(self) -> int:
@@ -130,6 +158,8 @@ class Window:
                 if isinstance(block, ExchangeRow):
                     sections[-1].errors += block.failed
                     sections[-1].tools[one_line(block.name, 60) or "tool"] += 1
+        for turn, here in self.notes.items() if sections else ():
+            next((one for one in reversed(sections) if one.turn <= turn), sections[0]).notes += len(here)
         return sections
 
     def _row(self, turn: int, message: Message, time: datetime | None) -> Row | None:

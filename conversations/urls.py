@@ -1,6 +1,6 @@
 from django.urls import path
 
-from conversations.views import listing, media, resume, search, viewer
+from conversations.views import listing, media, notes, resume, search, viewer
 
 urlpatterns = [
     path("conversations/", listing.conversation_list, name="conversation-list"),
@@ -12,6 +12,8 @@ urlpatterns = [
     path("conversations/<int:pk>/record/", media.record, name="conversation-record"),
     path("conversations/<int:pk>/resume/", resume.resume, name="resume"),
     path("conversations/<int:pk>/chat/", resume.go_on, name="branch-turns"),
+    path("conversations/<int:pk>/notes/", notes.note_form, name="note-add"),
+    path("conversations/<int:pk>/notes/<int:note_pk>/", notes.note_form, name="note-edit"),
     path("blobs/<slug:digest>/", media.blob, name="blob"),
     path("search/", search.search_page, name="search"),
 ]

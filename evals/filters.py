@@ -15,6 +15,7 @@ class IndexFilter(Filter):  # type: ignore[misc]
 
 class ResultFilter(ListFilter):
     order = ("test", "prompt")
+    conversation_key = "conversation"
     conversation_field = "conversation"
 
     provider = CharFilter(label="Provider", method="by_provider", strip=False)

@@ -20,14 +20,14 @@ from django.db.models import Max
 from django.utils import timezone
 from msgspec import structs
 
-from conversations import restoring
+from conversations import notes, restoring
 from conversations.deleting import delete_conversations, delete_unused_values
 from conversations.locks import exclusive
 from conversations.models import Blob
 from evals import attempts, identity
 from evals.models import Attempt, Eval, Origin, Result
 from replaylog.core import limits, readers
-from replaylog.core.records import Column, Notice, Row, Run
+from replaylog.core.records import Column, Notice, Restored, Row, Run
 from replaylog.core.text import counted, storable
 
 BATCH_ROWS, BATCH_BYTES = 500, 12 * limits.MB
@@ -43,14 +43,16 @@ class Report:
     name: str
     evals: list[Eval] = field(default_factory=list)
     added: int = 0
+    notes: int = 0
     warnings: list[str] = field(default_factory=list)
 
     @property
     def summary(self) -> str:
         which = self.evals[0].name if len(self.evals) == 1 else counted(len(self.evals), "eval")
-        if not self.added:
+        counts = ((self.added, "conversation"), (self.notes, "note"))
+        if not (new := " and ".join(counted(number, noun) for number, noun in counts if number)):
             return f"{self.name}: nothing new{f' in {which}' if self.evals else ''}."
-        return f"{self.name}: imported {counted(self.added, 'conversation')}{f' into {which}' if self.evals else ''}."
+        return f"{self.name}: imported {new}{f' into {which}' if self.evals else ''}."
 
 
 def import_path(
@@ -70,7 +72,8 @@ def import_path(
             with readers.read(path, name, format) as runs:
                 for run in runs:
                     if run.ungraded:
-                        report.added += restoring.restore(run.ungraded())
+                        added, noted = restoring.restore(run.ungraded())
+                        report.added, report.notes = report.added + added, report.notes + noted
                         continue
                     origin = Origin(
                         path=place, stamp=storable(f"{run.id}:{run.stamp}") if run.stamp and stamp else stamp
@@ -100,7 +103,9 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
     columns = dict(enumerate(run.columns))
     written: list[int] = []
     unreadable = []
-    for batch, read in _ahead(_new_rows(_placed(run.rows(), eval), _known(eval), time)):
+    noted: Noted = []
+    rows = _gathering_notes(_placed(run.rows(), eval), noted)
+    for batch, read in _ahead(_new_rows(rows, _known(eval), time)):
         with transaction.atomic():
             written += attempts.write(eval, batch, results)
         for draft in batch:
@@ -119,7 +124,9 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
     with transaction.atomic():
         displaced = _displace_unreadable(eval, written) if eval.imported_at else []
         attempts.publish(eval, written)
+        notes.hand_on(displaced)
         delete_conversations(displaced)
+        report.notes += _restore_notes(eval, noted)
         _describe(eval, run, columns, changed=bool(written))
         eval.origins.filter(path=origin.path).delete()
         origin.save()
@@ -130,6 +137,30 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
         damaged = counted(len(unreadable), "damaged record")
         report.warnings.append(f"{report.name}: kept {damaged}, marked as unreadable. {' '.join(unreadable[:3])}")
     return eval
+
+
+Noted = list[tuple[attempts.Cell, str, Restored]]
+
+
+def _gathering_notes(rows: Iterable[Row], noted: Noted) -> Iterator[Row]:
+    """An export can bring new notes on rows that are not new, so they are set aside before those are dropped."""
+    for row in rows:
+        if row.restored and row.restored.notes:
+            noted.append(((row.test, row.prompt), storable(row.row_id), row.restored))
+        yield row
+
+
+def _restore_notes(eval: Eval, noted: Noted) -> int:
+    """Put notes on the attempt that their row is, or that `_new_rows` took it for. Count the new ones."""
+    added = 0
+    for (test, prompt), row_id, restored in noted:
+        cell = Attempt.objects.complete().filter(result__eval=eval, result__test=test, result__prompt=prompt)
+        stored = list(cell.select_related("conversation").defer("detail").order_by("number"))
+        same = [one for one in stored if row_id and one.row_id == row_id]
+        equal = [one for one in stored if one.digest == restored.digest and not (one.row_id and row_id)]
+        if found := same or equal[restored.equals_before :] or equal:
+            added += notes.restore(found[0].conversation, restored.notes)
+    return added
 
 
 def _displace_unreadable(eval: Eval, written: list[int]) -> list[int]:

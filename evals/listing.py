@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from conversations import models
+from conversations import models, notes
 from conversations.models import Conversation
 from conversations.search import Hit
 from evals.models import Eval
@@ -52,9 +52,17 @@ def conversations(eval: Eval | None, selection: str | None) -> models.Conversati
 
 def conversations_json(chosen: models.ConversationQuerySet) -> Iterator[Json]:
     rows: Any = chosen.values_list("pk", "opening", "closing", *_FIELDS.values())
+    marks, unmarked = notes.marks(), notes.Marks()
     for pk, opening, closing, *values in rows.iterator(chunk_size=2000):
         stub = Conversation(pk=pk, opening=opening, closing=closing)
-        yield dict(zip(_FIELDS, values, strict=True)) | {"preview": stub.preview, "url": stub.get_absolute_url()}
+        noted = marks.get(pk, unmarked)
+        extra = {
+            "preview": stub.preview,
+            "url": stub.get_absolute_url(),
+            "notes": noted.count,
+            "tags": sorted(noted.tags),
+        }
+        yield dict(zip(_FIELDS, values, strict=True)) | extra
 
 
 def hit_json(hit: Hit) -> Json:

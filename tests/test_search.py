@@ -81,7 +81,14 @@ def test_tool_names_arguments_and_results_are_searched_unescaped(said):
 def test_reasons_and_errors_are_a_role_of_their_own(load):
     load([row(0, status="error"), row(1, messages=[assistant("The service is unavailable")])])
     assert found("unavailable", roles=["test"]) == [0]
-    assert search("unavailable").role_counts() == {"user": 0, "assistant": 1, "tool": 0, "test": 1, "system": 0}
+    assert search("unavailable").role_counts() == {
+        "user": 0,
+        "assistant": 1,
+        "tool": 0,
+        "test": 1,
+        "note": 0,
+        "system": 0,
+    }
 
 
 def test_system_prompts_are_searched_only_when_asked(load):

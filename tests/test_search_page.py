@@ -40,7 +40,7 @@ def test_snippets_stay_text(owner, run):
 def test_role_chips_count_every_role_whichever_is_chosen(owner, run):
     response = owner.get("/search/", {"q": "refund", "role": "user"})
     assert found(response) == [("eval-1:0:0", 2)]
-    assert response.context["role_counts"] == {"user": 1, "assistant": 1, "tool": 0, "test": 0, "system": 2}
+    assert response.context["role_counts"] == {"user": 1, "assistant": 1, "tool": 0, "test": 0, "note": 0, "system": 2}
 
 
 def test_system_prompts_are_offered_but_off_by_default(owner, run):

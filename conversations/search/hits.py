@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from django.db import connection
 from msgspec import Struct
 
-from conversations.models import Conversation, Message, Record, SharedValue
+from conversations.models import Conversation, Message, Note, Record, SharedValue
 from conversations.search import index, passages
 from replaylog.core import words
 from replaylog.core.exactjson import loads
@@ -20,7 +20,7 @@ BEFORE, WIDTH = 60, 200
 class Hit(Struct):
     conversation: Conversation
     turn: int | None
-    """None for text outside the turns: the test's own, or a system prompt that is kept apart."""
+    """None for text outside the turns: the test's own, a system prompt that is kept apart, or a note on none of them."""
     role: str
     relevance: float
     snippet: list[tuple[str, bool]]
@@ -45,14 +45,24 @@ def locate(
     best = {one.pk: _best(weights) for one, weights in found}
     stored = index.words_of(best.values())
     places = {pk: _place(key, stored[key], terms) for pk, key in best.items() if key in stored}
+    noted = {pk: passages.note_of(best[pk]) for pk, place in places.items() if place.role == "note"}
+    notes = Note.objects.prefetch_related("tags").in_bulk(noted.values())
+    places = {pk: place for pk, place in places.items() if pk not in noted}
     texts = _texts(places)
     hits = []
     for conversation, weights in found:
-        if place := places.get(conversation.pk):
-            parameters = {"turn": place.turn or [], "q": query, "role": roles}
-            url = f"{conversation.get_absolute_url()}?{urlencode(parameters, doseq=True, errors='replace')}"
-            snippet = _snippet(texts.get(conversation.pk, ""), terms)
-            hits.append(Hit(conversation, place.turn, place.role, sum(weights.values()), snippet, url))
+        if note := notes.get(noted.get(conversation.pk)):
+            # A note on an earlier attempt's turn opens there. That turn is not one of the conversation that is listed.
+            opened = note.conversation_id if note.turn else conversation.pk
+            role, turn, text = "note", note.turn, note.words
+        elif place := places.get(conversation.pk):
+            opened, role, turn, text = conversation.pk, place.role, place.turn, texts.get(conversation.pk, "")
+        else:
+            continue
+        parameters = urlencode({"turn": turn or [], "q": query, "role": roles}, doseq=True, errors="replace")
+        url = f"{Conversation(pk=opened).get_absolute_url()}?{parameters}"
+        turn = turn if opened == conversation.pk else None
+        hits.append(Hit(conversation, turn, role, sum(weights.values()), _snippet(text, terms), url))
     return hits
 
 
@@ -64,7 +74,7 @@ def _best(weights: dict[int, float]) -> int:
 def _place(key: int, passage: bytes, terms: Sequence[bytes]) -> _Place:
     """Choose the first turn that holds the most terms."""
     role, first_turn = passages.role_of(key), passages.first_turn_of(key)
-    if not first_turn:
+    if not first_turn or role == "note":
         return _Place(role, None, -(key >> passages.OWNER_SHIFT) if key < 0 else None)
     held: Counter[int] = Counter({0: 0})
     for line, text in enumerate(passage.split(b"\n")):

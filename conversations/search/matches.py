@@ -7,7 +7,7 @@ from functools import cached_property
 from django.db.models import QuerySet
 
 from conversations.bulk import fetch_ids
-from conversations.models import Conversation, Message
+from conversations.models import Conversation, Message, Note
 from conversations.search import index, passages
 from conversations.search.hits import Hit, locate
 from conversations.search.passages import DEFAULT_ROLES, OWNER_SHIFT, ROLES
@@ -92,6 +92,10 @@ class Matches:
                 if role == "system":
                     for key, conversation in term.prompts_of(ids):
                         owners[key].append(conversation)
+                elif role == "note":
+                    for key, conversation in term.notes.items():
+                        if conversation in wanted:
+                            owners[key].append(conversation)
                 else:
                     for key in term.keys[role]:
                         if key >> OWNER_SHIFT in wanted:
@@ -119,7 +123,16 @@ class _Term:
             by_role[key & mask].append(key)
         return dict(zip(ROLES, by_role, strict=True))
 
+    @cached_property
+    def notes(self) -> dict[int, int]:
+        """For each matching note's passage, the conversation that it is found under."""
+        keys = {passages.note_of(key): key for key in self.keys["note"]}
+        homes = Note.objects.filter(pk__among=keys).listed_under() if keys else {}
+        return {keys[note]: conversation for note, conversation in homes.items()}
+
     def conversations(self, role: str) -> set[int]:
+        if role == "note":
+            return set(self.notes.values())
         if role not in self._conversations:
             owners = {key >> OWNER_SHIFT for key in self.keys[role]}
             if role == "system" and owners:

@@ -1,7 +1,8 @@
 """What the index holds: passages, each the words of one role over a few turns of one conversation.
 
 A passage's id packs its owner, its first turn and its role, so a list of matching ids answers most questions with no
-join. The owner is a conversation, or the negative id of a shared system prompt, which is indexed only once.
+join. The owner is a conversation, or the negative id of a shared system prompt, which is indexed only once. Notes
+are owners too, with ids above every conversation's, so that each is replaced alone and a retry moves nothing.
 """
 
 import re
@@ -11,12 +12,13 @@ from replaylog.core.exactjson import as_text
 from replaylog.core.messages import SYSTEM_ROLES, Message, Reasoning, Text, ToolCall, ToolResult
 from replaylog.core.words import normalise
 
-ROLES = ("user", "assistant", "tool", "test", "system")
+ROLES = ("user", "assistant", "tool", "test", "note", "system")
 DEFAULT_ROLES = tuple(role for role in ROLES if role != "system")
 TURNS_PER_PASSAGE = 64
 
 ROLE_BITS, TURN_BITS = 3, 20
 OWNER_SHIFT = ROLE_BITS + TURN_BITS
+_FIRST_NOTE = 1 << 39
 
 # Each turn is a line. Normalised text never has this sign, so no phrase can run on from one message into the next.
 _BREAK = "§ ".encode()
@@ -37,6 +39,14 @@ def role_of(key: int) -> str:
 
 def first_turn_of(key: int) -> int:
     return key >> ROLE_BITS & (1 << TURN_BITS) - 1
+
+
+def note_owner(note: int) -> int:
+    return _FIRST_NOTE + note
+
+
+def note_of(key: int) -> int:
+    return (key >> OWNER_SHIFT) - _FIRST_NOTE
 
 
 def keys_between(first_owner: int, last_owner: int) -> tuple[int, int]:
@@ -83,6 +93,11 @@ def of_messages(messages: Sequence[Message], first_turn: int) -> list[Draft]:
                 pieces[role] += (b"\n" * gap + _BREAK if gap else b" ", normalise(text))
         drafts += [(role, first_turn + offset, b"".join(words)) for role, words in pieces.items() if words]
     return drafts
+
+
+def of_note(turn: int | None, text: str, tags: Sequence[str]) -> Draft:
+    """Each tag is a line, so that no phrase runs from the text into a tag, or from one tag into the next."""
+    return "note", turn or 0, b" " + (b"\n" + _BREAK).join(map(normalise, [text, *tags]))
 
 
 def of_text(role: str, text: str) -> list[Draft]:

@@ -24,6 +24,10 @@ class Job:
             self.exported += 1
             yield item
 
+    def leave_out_notes(self, item: Item) -> None:
+        if item.notes:
+            self.lost["notes and their tags"] += len(item.notes)
+
     def lines(self, convert: Callable[..., Converted], envelope: Callable[[Converted, Item], Json]) -> Iterator[bytes]:
         """Write JSON Lines in a shape that holds dialogue alone, and so has no room for a conversation without any."""
         for item in load(self.choice.ids, self.choice.turns):
@@ -33,6 +37,7 @@ class Job:
                 continue
             self.exported += 1
             self.lost.update(converted.lost)
+            self.leave_out_notes(item)
             if item.conversation.notice:
                 self.lost["notices that a conversation is partial, or separate probes"] += 1
             fields = envelope(converted, item)

@@ -9,7 +9,8 @@ from typing import Any
 from django.db.models import Sum
 from django.db.models.functions import Length
 
-from conversations.models import Conversation, Message, Record, SharedValue
+from conversations import notes
+from conversations.models import Conversation, Message, Note, Record, SharedValue
 from evals.models import Attempt, Eval
 from replaylog.core import limits
 from replaylog.core.exactjson import Json
@@ -27,6 +28,12 @@ class Item:
     turns: range
     messages: list[Json]
     times: list[datetime | None]
+    notes: list[Note]
+    """With those of its other attempts or histories. A range of turns has only its own, and the conversation's."""
+
+    @property
+    def own_notes(self) -> list[Note]:
+        return [note for note in self.notes if note.conversation_id == self.conversation.pk]
 
     @property
     def system(self) -> Any:
@@ -51,7 +58,7 @@ def load(ids: Sequence[int], turns: range | None = None, *, records: bool = Fals
         wanted = {key for one in conversations.values() for key in (one.system_id, one.tools_id)}
         wanted |= {message[0] for some in messages.values() for message in some}
         shared = {one.pk: one for one in SharedValue.objects.filter(pk__among=filter(None, wanted))}
-        attempts = _attempts(batch, evals)
+        attempts, noted = _attempts(batch, evals), notes.seen_from(conversations.values())
         kept = {one.pk: one for one in Record.objects.filter(conversation__among=batch)} if records else {}
 
         for conversation in filter(None, map(conversations.get, batch)):
@@ -60,7 +67,13 @@ def load(ids: Sequence[int], turns: range | None = None, *, records: bool = Fals
             conversation.tools = shared.get(conversation.tools_id or 0)
             stored = messages[pk][: len(shown)]  # A live agent may have added some since.
             bodies = [shared[key].data if key else own for key, own, _ in stored]
-            yield Item(conversation, attempts.get(pk), kept.get(pk), shown, bodies, [time for *_, time in stored])
+            times = [time for *_, time in stored]
+            here = [
+                one
+                for one in noted[pk]
+                if not one.turn or (one.turn in shown if one.conversation_id == pk else not turns)
+            ]
+            yield Item(conversation, attempts.get(pk), kept.get(pk), shown, bodies, times, here)
 
 
 def _batches(ids: Sequence[int]) -> Iterator[list[int]]:

@@ -43,16 +43,34 @@ def evals(as_json: bool) -> None:
 
 @click.command("list")
 @options.eval_id
+@click.option("--tag", help="Only those with this tag.")
+@click.option("--has-notes", is_flag=True, help="Only those with a note or a tag.")
 @click.option("--limit", type=options.COUNT, default=20, show_default=True, help="0 lists all.")
+@click.option("--tool", metavar="NAME", default="", help="Only those that called this tool.")
+@click.option("--tool-error", is_flag=True, help="Only those with a tool error: with --tool, of that tool.")
 @options.as_json
 @options.selection
 @options.with_database
-def list_(eval_id: str | None, limit: int, selection: str | None, as_json: bool) -> None:
+def list_(
+    eval_id: str | None,
+    tag: str | None,
+    has_notes: bool,
+    limit: int,
+    tool: str,
+    tool_error: bool,
+    selection: str | None,
+    as_json: bool,
+) -> None:
     """List conversations, with how to replay each."""
+    from conversations import notes
+    from conversations.tools import with_call
     from evals import listing
     from evals.references import find_eval
 
     chosen = listing.conversations(find_eval(eval_id) if eval_id else None, selection)
+    chosen = with_call(chosen, "pk", tool, tool_error)
+    if tag or has_notes:
+        chosen = chosen.filter(pk__among=notes.noted(tag))
     rows = listing.conversations_json(chosen[: limit or None])
     if as_json:
         return output.print_json(rows)
@@ -61,7 +79,7 @@ def list_(eval_id: str | None, limit: int, selection: str | None, as_json: bool)
         shown += 1
         score = "" if row["score"] is None else f", score {row['score']:.3g}"
         click.echo(f"{output.status(row['status'])} {styled(row['label'] or row['ref'], bold=True)}", nl=False)
-        click.echo(f"  ({counted(row['turns'], 'turn')}{score})")
+        click.echo(f"  ({counted(row['turns'], 'turn')}{score})" + "".join(styled(f" #{name}") for name in row["tags"]))
         for line in filter(None, (_preview(row["preview"]), row["reason"] and styled(one_line(row["reason"], 150)))):
             click.echo(f"      {line}")
         click.echo(f"      {output.command('replay', row['ref'])}")
@@ -78,7 +96,9 @@ def _preview(preview: str) -> str:
 @click.command()
 @click.argument("query", nargs=-1, required=True)
 @options.eval_id
-@click.option("--role", "roles", multiple=True, help="user, assistant, tool, test or system. Default: all but system.")
+@click.option(
+    "--role", "roles", multiple=True, help="user, assistant, tool, test, note or system. Default: all but system."
+)
 @click.option("--limit", type=options.COUNT, default=10, show_default=True, help="0 lists all.")
 @options.as_json
 @options.with_database

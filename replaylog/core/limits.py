@@ -12,7 +12,11 @@ TURNS = 1_000_000
 QUERY_CHARACTERS = 1000
 QUERY_TERMS = 32
 NAME_CHARACTERS = 256
+NOTE_CHARACTERS = 20_000
+NOTE_TAGS, TAG_CHARACTERS = 50, 60
 TOOL_ROUNDS = 25
 """How often in a row a resumed model is given recorded results before a person must tell it to go on."""
+LIVE_BRANCHES = 16
+"""How many branches a process lets answer at once. Each holds one of the server's threads."""
 REPLY_TOKENS = 8192
 """Anthropic's API wants a limit with every request."""

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from replaylog.core.exactjson import Json
+from replaylog.core.notes import ExportedNote
 
 RUNTIME_VARS = frozenset({"_conversation", "sessionId"})
 """The vars that a harness or a provider adds to a test while it runs."""
@@ -84,6 +85,7 @@ class Restored(Struct):
     about: str
     equals_before: int
     """How many earlier attempts of its cell had the very same outcome."""
+    notes: list[ExportedNote] = []
 
 
 class Row(Struct, kw_only=True):
@@ -139,6 +141,7 @@ class Ungraded(Struct, kw_only=True):
     parent: Link | None
     forked_at: int | None
     transcript: Transcript
+    notes: list[ExportedNote] = []
 
 
 class Run(Struct, kw_only=True):

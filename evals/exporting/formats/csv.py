@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from conversations import notes
 from conversations.images import addresses, without_image_data
 from evals.exporting.job import Format, Job
 from evals.exporting.loading import Item
@@ -18,7 +19,7 @@ from replaylog.core.text import storable
 COLUMNS = (
     *("ref", "eval", "test", "prompt", "provider", "label", "status", "first_status", "attempts", "score", "reason"),
     *("turns", "tool_calls", "tool_errors", "latency_ms", "cost", "tokens", "time_utc", "agent", "user", "vars"),
-    *("first_user_message", "last_answer", "transcript"),
+    *("first_user_message", "last_answer", "transcript", "tags", "notes"),
 )
 CELL_UNITS = 32_767
 """Excel's limit, in UTF-16 units. A longer cell spills into the rows below."""
@@ -67,6 +68,10 @@ def _row(item: Item, job: Job) -> Json:
         "last_answer": without_image_data(next(filter(None, answers), "")),
         "transcript": without_image_data("\n\n".join(f"{one.role}: {message_text(one)}" for one in whole)),
     }
+    row["tags"] = " ".join(sorted({name for note in item.notes for name in note.tag_names}))
+    row["notes"] = "\n\n".join(
+        f"On {notes.whereabouts(note, conversation)} ({notes.byline(note)}): {note.words}" for note in item.notes
+    )
     if attempt := item.attempt:
         result = attempt.result
         row |= {name: getattr(attempt, name) for name in ("score", "reason", "latency_ms", "cost", "tokens")}

@@ -21,7 +21,7 @@ from replaylog.core.exactjson import as_text
 from replaylog.core.messages import Unknown, describe
 from replaylog.core.text import storable
 
-STYLESHEETS = ("replaylog.css", "exported.css")
+STYLESHEETS = ("replaylog.css", "notes.css", "exported.css")
 
 
 def write(job: Job) -> Iterator[bytes]:
@@ -63,7 +63,7 @@ class _Sheet(Window):
     """All the turns at once, with what a page would link to held within."""
 
     def __init__(self, item: Item, job: Job) -> None:
-        self._loaded, self._job = _Loaded(item), job
+        self._loaded, self._job, self.every_note = _Loaded(item), job, item.notes
         super().__init__(Place(cast(Conversation, self._loaded), QueryDict()), item.turns)
         for row in self.rows:
             clipped: set[int] = set()

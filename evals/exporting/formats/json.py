@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
+from conversations import notes
 from conversations.models import Conversation
 from evals.exporting.job import Format, Job
 from evals.exporting.loading import Item, load
@@ -87,7 +88,7 @@ def _attempt(attempt: Attempt) -> Json:
 
 
 def _transcript(item: Item) -> Json:
-    conversation, record = item.conversation, item.record
+    conversation, record, skipped = item.conversation, item.record, item.turns.start - 1
     return {
         "label": conversation.label,
         "status": conversation.status,
@@ -99,6 +100,7 @@ def _transcript(item: Item) -> Json:
         "times": list(map(_time, item.times)) if any(item.times) else [],
         "about": record.about if record else "",
         "source": record.source if record else None,
+        "notes": [notes.content_json(note) | {"turn": note.turn and note.turn - skipped} for note in item.own_notes],
     }
 
 
@@ -109,6 +111,8 @@ def _conversations(ids: Sequence[int], job: Job) -> Iterator[Json]:
     for item in load(ids, turns, records=not turns):
         conversation = item.conversation
         if turns:
+            if elsewhere := len(item.notes) - len(item.own_notes):
+                job.lost["notes on other attempts or histories"] += elsewhere
             job.lost["the attempts, source record and links of a range of turns"] += 1
             own = {"ref": f"{conversation.ref}#{turns[0]}-{turns[-1]}", "kind": Conversation.Kind.STORED.value}
         else:

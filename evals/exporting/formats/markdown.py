@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from conversations import notes
 from conversations.images import addresses, without_image_data
+from conversations.models import Note
 from evals.exporting.facts import facts, standing
 from evals.exporting.job import Format, Job
 from evals.exporting.loading import Item
@@ -36,6 +38,7 @@ def _conversation(item: Item, job: Job) -> Iterator[str]:
         yield f"Reason:\n\n{_fence(reason)}"
     if conversation.notice:
         yield f"*{conversation.explanation}*"
+    yield from (_note(note, item) for note in item.notes if not note.turn or note.conversation_id != conversation.pk)
     if item.tools:
         job.lost["sets of tool definitions"] += 1
     if prompt := conversation.system_prompt:
@@ -44,6 +47,11 @@ def _conversation(item: Item, job: Job) -> Iterator[str]:
     for turn, message in zip(item.turns, map(parse, item.messages), strict=False):
         yield f"### {turn}. {message.role.capitalize() if message.role.isalpha() else _span(message.role)}"
         yield from _parts(message, job)
+        yield from (_note(note, item) for note in item.own_notes if note.turn == turn)
+
+
+def _note(note: Note, item: Item) -> str:
+    return f"**Note** on {notes.whereabouts(note, item.conversation)} ({_span(notes.byline(note))}):\n\n{_fence(note.words)}"
 
 
 def _parts(message: Message, job: Job) -> Iterator[str]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from conversations.models import Branch, Conversation
 from evals.exporting.job import Format, Job
 from evals.exporting.loading import Item, load
 from replaylog.core.conversion import to_openai
@@ -20,7 +21,13 @@ from replaylog.core.parsing import parse
 from replaylog.core.records import RUNTIME_VARS, Notice
 from replaylog.core.redaction import MASK
 
-DEFAULT_PROVIDER = "openai:chat:gpt-4.1-mini"
+STAND_IN = """\
+# The log names no chat model. Name one here, or with -r.
+# Until then, the tests go only to a server that you set in OPENAI_BASE_URL.
+providers:
+  - "{{ ('openai:chat:default' if env.OPENAI_BASE_URL else 'name-a-model-here-or-with--r') | trim }}"
+"""
+"""A guessed model would cost money, and send the log to a vendor. promptfoo needs a filter to read an unset variable."""
 OPENING = """\
 # Saved by replaylog. Run it with: promptfoo eval -c FILE
 # In each test, the model gets a recorded history and gives the next answer.
@@ -48,18 +55,20 @@ _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 def write(job: Job) -> Iterator[bytes]:
     items = load(job.choice.ids, job.choice.turns, records=True)
     first = next(items, None)
-    known = _provider(first) if first else None
-    provider = known or DEFAULT_PROVIDER
-    origin = "The log's model, without its address, keys or settings" if known else "A stand-in for the log's provider"
-    yield f"{OPENING}# {origin}. Change it here, or with -r.\nproviders:\n  - {provider}\n".encode()
+    provider = _provider(first) if first else None
+    origin = "# The log's model, without its address, keys or settings. Change it here, or with -r."
+    yield (OPENING + (f"{origin}\nproviders:\n  - {provider}\n" if provider else STAND_IN)).encode()
     for item in chain([first] if first else [], items):
         if not (lines := list(_test(item, job.lost))):
             job.skipped += 1
             continue
-        if _provider(item) != provider:
+        if not provider:
+            job.lost["the log's providers (name a model in the file, or with promptfoo's -r)"] += 1
+        elif _provider(item) != provider:
             job.lost[f"providers other than {provider}, which the file names instead"] += 1
         yield "\n".join([*([] if job.exported else ["tests:"]), *lines, ""]).encode()
         job.exported += 1
+        job.leave_out_notes(item)
 
 
 def check(job: Job) -> None:
@@ -72,6 +81,8 @@ def _provider(item: Item) -> str | None:
     """Only a vendor's chat model: other providers are programs, addresses, or agents with tools of their own."""
     source = as_object(as_object(item.record and item.record.source).get("provider"))
     name = source.get("id") or (item.attempt and item.attempt.result.column.provider)
+    if item.conversation.kind == Conversation.Kind.BRANCH:
+        name = Branch.objects.filter(pk=item.conversation.pk).values_list("model", flat=True).first()
     if match := _MODEL.fullmatch(as_text(name)):
         return f"{match[1]}:{'chat' if match[1] == 'openai' else 'messages'}:{match[2]}"
     return None

@@ -2,16 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import UTC
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
-from replaylog.core import limits
+from replaylog.core import limits, notes
 from replaylog.core.documents import is_array, whole
-from replaylog.core.errors import UnreadableError
+from replaylog.core.errors import ReplaylogError, UnreadableError
 from replaylog.core.exactjson import Json, as_list, as_number, as_text, dumps, too_deep
+from replaylog.core.notes import ExportedNote
 from replaylog.core.readers.promptfoo_rows import DIALOGUE
 from replaylog.core.readers.rows import as_time, unreadable
 from replaylog.core.records import Check, Column, Link, Notice, Restored, Row, Run, Status, Transcript, Ungraded
@@ -48,6 +50,7 @@ class _Said(Struct, kw_only=True):
     tools: Any = None
     about: str = ""
     source: Any = None
+    notes: list[ExportedNote] = []
 
 
 class _Attempt(_Said, kw_only=True):
@@ -168,7 +171,19 @@ def _checked(record: Any, shape: type[T]) -> T:
             raise UnreadableError("it needs one time for each message")
         if any(map(too_deep, (checked.system, getattr(checked, "provider_metadata", None)))):
             raise UnreadableError(f"it is nested more than {limits.NESTING} levels deep")
+        for note in checked.notes:
+            _check_note(note, len(checked.messages))
     return checked
+
+
+def _check_note(note: ExportedNote, turns: int) -> None:
+    try:
+        notes.check_turn(note.turn, turns)
+        notes.checked(note.text, note.tags)
+        for time in filter(None, (note.created_at, note.edited_at)):
+            time.astimezone(UTC)  # The first and last days of the calendar may have no such time.
+    except (ReplaylogError, OverflowError) as error:
+        raise UnreadableError(f"one of its notes is not valid. {str(error).removesuffix('.')}") from None
 
 
 def _leading(columns: dict[str, Column]) -> int:
@@ -195,6 +210,7 @@ def _rows(
                 int.from_bytes(bytes.fromhex(one.digest), signed=True),
                 one.about,
                 seen[one.test, one.prompt, one.digest],
+                one.notes,
             ),
         )
         seen[one.test, one.prompt, one.digest] += 1
@@ -212,6 +228,7 @@ def _ungraded(record: Json) -> Ungraded:
         time=as_time(one.time),
         parent=parent,
         forked_at=one.forked_at,
+        notes=one.notes,
         transcript=_transcript(one),
     )
 
@@ -221,9 +238,9 @@ def _transcript(said: _Said) -> Transcript:
 
 
 def _masked(record: Json, in_source: Dialogue, known: set[str]) -> Json:
-    """Mask all but the dialogue, an agent's own state, and the names by which records are found."""
+    """Mask all but the dialogue, notes, an agent's own state, and the names by which records are found."""
     kept = dict.fromkeys(("messages", "system", "times", "provider_metadata", "ref", "name", "parent", "digest"), True)
-    masked = mask(record, kept | {"status": True, "notice": True, "source": in_source}, known)
+    masked = mask(record, kept | {"status": True, "notice": True, "notes": True, "source": in_source}, known)
     if masked.get("source") != record.get("source"):
         said = dumps([record["messages"], record.get("system")])
         masked["source"] = _with_dialogue(masked["source"], record["source"], said)

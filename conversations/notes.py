@@ -1,0 +1,172 @@
+"""Write and find notes. Every write comes through here, so the search index stays in step."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from msgspec import Struct
+
+from conversations.models import Conversation, Note, NoteQuerySet, Tag
+from conversations.search import index, passages
+from replaylog.core.errors import NotFoundError
+from replaylog.core.exactjson import Json
+from replaylog.core.notes import ExportedNote, check_turn, checked, tag_name
+
+
+@transaction.atomic
+def add(
+    conversation: Conversation, turn: int | None, text: str, tags: Iterable[str], author: str, uid: UUID | None = None
+) -> Note:
+    """Add a note. The same words under a uid that is already stored add nothing."""
+    check_turn(turn, conversation.turns)
+    text, names = checked(text, tags)
+    sent = conversation.notes.filter(uid=uid).first() if uid else None
+    if sent and (sent.turn, sent.text, sent.tag_names) == (turn, text, names):
+        return sent
+    note = Note(conversation=conversation, turn=turn, author=author, uid=uid if uid and not sent else uuid4())
+    return _store(note, text, names)
+
+
+@transaction.atomic
+def edit(pk: int, text: str | None = None, tags: Iterable[str] | None = None) -> Note:
+    """Change what is given, and keep the rest."""
+    note = find(pk, Note.objects.select_for_update())
+    text, names = checked(note.text if text is None else text, note.tag_names if tags is None else tags)
+    if (text, names) == (note.text, note.tag_names):
+        return note
+    note.edited_at = timezone.now()
+    return _store(note, text, names)
+
+
+@transaction.atomic
+def delete(notes: QuerySet[Note]) -> None:
+    if ids := list(notes.values_list("pk", flat=True)):
+        index.remove(map(passages.note_owner, ids))
+        Note.objects.filter(pk__among=ids).delete()
+
+
+def restore(conversation: Conversation, exported: Iterable[ExportedNote]) -> int:
+    """Store the notes that are new or were edited since, in the caller's transaction, and count them."""
+    stored = {note.uid: note for note in Note.objects.filter(conversation__ref=conversation.ref)}
+    changed = 0
+    for one in exported:
+        note = stored.get(one.uid)
+        if note and not (one.edited_at and one.edited_at > (note.edited_at or note.created_at)):
+            continue
+        turn = one.turn if one.turn and one.turn <= conversation.turns else None
+        note = note or Note(
+            conversation=conversation, uid=one.uid, turn=turn, author=one.author, created_at=one.created_at
+        )
+        note.edited_at = one.edited_at
+        stored[one.uid] = _store(note, *checked(one.text, one.tags))
+        changed += 1
+    return changed
+
+
+def hand_on(ids: Sequence[int]) -> None:
+    """Move the notes of conversations that have no turns, and are about to go, to those that took their place."""
+    for pk, heir in Note.objects.filter(conversation__among=ids).listed_under().items():
+        Note.objects.filter(pk=pk).update(conversation=heir)
+
+
+def _store(note: Note, text: str, names: list[str]) -> Note:
+    if note.pk:
+        index.remove([passages.note_owner(note.pk)])
+        note.tags.all().delete()
+    note.text = text
+    note.save()
+    Tag.objects.bulk_create(Tag(note=note, name=name) for name in names)
+    index.add([(passages.note_owner(note.pk), passages.of_note(note.turn, text, names))])
+    return note
+
+
+def find(pk: int, notes: QuerySet[Note] | None = None) -> Note:
+    if note := (Note.objects.all() if notes is None else notes).filter(pk=pk).first():
+        return note
+    raise NotFoundError(f"There is no note {pk}. It may have been deleted.")
+
+
+def may_change(user: Any, note: Note) -> bool:
+    """A note stands under its author's name, so others need the permission."""
+    return bool(note.author == user.get_username() or user.has_perm("conversations.change_note"))
+
+
+def matching(tag: str | None = None) -> NoteQuerySet:
+    notes = Note.objects.select_related("conversation").prefetch_related("tags")
+    return notes.filter(tags__name=tag_name(tag)) if tag else notes
+
+
+def seen_from(conversations: Iterable[Conversation], tag: str | None = None) -> dict[int, list[Note]]:
+    """Return each conversation's own notes with those of its other attempts or histories, oldest first."""
+    keys = {one.pk: (one.ref, one.kind) for one in conversations}
+    found = defaultdict(list)
+    for note in matching(tag).around(Conversation.objects.filter(pk__among=keys)):
+        found[note.conversation.ref, note.conversation.kind].append(note)
+    return {pk: found.get(key, []) for pk, key in keys.items()}
+
+
+def noted(tag: str | None = None) -> set[int]:
+    """Return the listed conversations that have a note, or one with this tag."""
+    return set(matching(tag).prefetch_related(None).listed_under().values())
+
+
+class Marks(Struct):
+    """What a list shows of a conversation's notes."""
+
+    count: int = 0
+    tags: set[str] = set()
+
+
+def marks(ids: Iterable[int] | None = None) -> dict[int, Marks]:
+    """Return the marks of these listed conversations, or of all. Those without notes are left out."""
+    notes = Note.objects.all() if ids is None else Note.objects.around(Conversation.objects.filter(pk__among=ids))
+    homes = notes.listed_under()
+    found: defaultdict[int, Marks] = defaultdict(Marks)
+    for home in homes.values():
+        found[home].count += 1
+    for note, name in Tag.objects.filter(note__among=homes).values_list("note", "name") if homes else ():
+        found[homes[note]].tags.add(name)
+    return dict(found)
+
+
+def whereabouts(note: Note, seen: Conversation) -> str:
+    """Say what a note is about, to someone who is looking at `seen`."""
+    if note.conversation_id == seen.pk:
+        return f"turn {note.turn}" if note.turn else "the conversation"
+    which = "an earlier" if seen.state == Conversation.State.LISTED else "another"
+    other = f"{which} {'attempt' if seen.kind == Conversation.Kind.ATTEMPT else 'history'}"
+    return f"turn {note.turn} of {other}" if note.turn else other
+
+
+def byline(note: Note) -> str:
+    return ", ".join(filter(None, (note.author, f"{note.created_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC")))
+
+
+def content_json(note: Note) -> Json:
+    """The fields of `ExportedNote`."""
+    return {
+        "uid": str(note.uid),
+        "turn": note.turn,
+        "text": note.text,
+        "tags": note.tag_names,
+        "author": note.author,
+        "created_at": note.created_at.isoformat(),
+        "edited_at": note.edited_at and note.edited_at.isoformat(),
+    }
+
+
+def note_json(note: Note) -> Json:
+    conversation = note.conversation
+    latest = conversation.state == Conversation.State.LISTED
+    return {
+        "id": note.pk,
+        "ref": conversation.ref,
+        "latest": latest,
+        "url": note.get_absolute_url(),
+        **content_json(note),
+    }

@@ -1,0 +1,82 @@
+"""The form that adds, edits and deletes a note. Its address carries the viewer's own, to lead back there."""
+
+from typing import Any
+from uuid import uuid4
+
+from django import forms
+from django.db import OperationalError
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.views.decorators.http import require_http_methods
+from django_htmx.http import HttpResponseClientRedirect
+
+from conversations import notes
+from conversations.models import Note, Tag
+from conversations.pages import page, wants_fragment
+from conversations.place import Place
+from conversations.views.viewer import find, refusal
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.notes import check_turn
+from replaylog.core.replay import Mode
+
+SUGGESTED_TAGS = 24
+
+
+class NoteForm(forms.Form):
+    text = forms.Field(required=False, widget=forms.Textarea({"rows": 4, "autofocus": True}))
+    tags = forms.Field(required=False, widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}))
+    turn = forms.IntegerField(required=False)
+    uid = forms.UUIDField(required=False, initial=uuid4, widget=forms.HiddenInput)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def note_form(request: HttpRequest, pk: int, note_pk: int | None = None) -> HttpResponse:
+    """`?on=N` offers turn N for a new note. Without it, the viewer's current turn is offered."""
+    posted = request.method == "POST"
+    form = NoteForm(request.POST if posted else None)
+    context: dict[str, Any] = {"form": form}
+    try:
+        place = Place(find(pk), request.GET)
+        note = (
+            notes.find(note_pk, notes.matching().filter(conversation__ref=place.conversation.ref)) if note_pk else None
+        )
+        turn = note.turn if note else place.number("on") or place.turn
+        context |= {"conversation": place.conversation, "note": note, "turn": turn, "back": _back(place, turn, note)}
+        if note:
+            form.initial = {"text": note.text, "tags": " ".join(note.tag_names)}
+            context["about"] = notes.whereabouts(note, place.conversation)
+            if not notes.may_change(request.user, note):
+                raise ReplaylogError(f"Only its author, {note.author}, or an administrator can change this note.")
+        else:
+            check_turn(turn, place.conversation.turns)
+        if posted and form.is_valid():
+            back = _back(place, _carry_out(request, place, note, form.cleaned_data), note)
+            return HttpResponseClientRedirect(back) if wants_fragment(request) else HttpResponseRedirect(back)
+    except (ReplaylogError, OperationalError) as error:
+        if not posted:
+            return refusal(request, ReplaylogError(str(error)) if isinstance(error, OperationalError) else error)
+        context["problem"] = str(error)  # The form comes back with what was typed.
+    else:
+        context["known"] = Tag.objects.values_list("name", flat=True).distinct()[:SUGGESTED_TAGS]
+    template = "notes/_form.html" if wants_fragment(request) else "notes/form.html"
+    return page(request, template, context, 400 if posted else 200)
+
+
+def _carry_out(request: HttpRequest, place: Place, note: Note | None, data: dict[str, Any]) -> int | None:
+    """Return the turn of the note."""
+    text, tags = data["text"] or "", [data["tags"] or ""]
+    if not note:
+        return notes.add(place.conversation, data["turn"], text, tags, request.user.get_username(), data["uid"]).turn
+    if "delete" in request.POST:
+        notes.delete(Note.objects.filter(pk=note.pk))
+    else:
+        notes.edit(note.pk, text, tags)
+    return note.turn
+
+
+def _back(place: Place, turn: int | None, note: Note | None) -> str:
+    """Return to where the note shows. In the other modes the turn says what is revealed, so it stays."""
+    if note and note.conversation_id != place.conversation.pk:
+        turn = None
+    if place.mode is Mode.FULL or (place.mode is Mode.FROM_TURN and turn and turn < (place.turn or 0)):
+        return place.url(on=None, turn=turn)
+    return place.url(on=None)

@@ -1,0 +1,63 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import Field, Query, Router, Schema
+from ninja.errors import HttpError
+
+from conversations import notes
+from conversations.models import Note
+from evals.references import find_conversation
+from replaylog.api.reading import Window
+from replaylog.core.exactjson import Json
+
+router = Router(tags=["notes"])
+
+
+class NoteChange(Schema):
+    model_config = {"extra": "forbid"}
+
+    text: str | None = None
+    tags: list[str] | None = None
+
+
+class NewNote(NoteChange):
+    ref: str
+    turn: int | None = Field(None, description="Default: the whole conversation.")
+
+
+@router.get("/notes", response=dict[str, Any])
+def list_notes(request: HttpRequest, window: Query[Window], ref: str | None = None, tag: str | None = None) -> Json:
+    """Oldest first. Those of a `ref` include its other attempts' and histories'."""
+    if ref is None:
+        total, found = notes.matching(tag).count(), list(notes.matching(tag)[window.rows])
+    else:
+        [seen] = notes.seen_from([find_conversation(ref)], tag).values()
+        total, found = len(seen), seen[window.rows]
+    return {"total": total, "notes": list(map(notes.note_json, found))}
+
+
+@router.post("/notes", response={201: dict[str, Any]})
+def add_note(request: HttpRequest, body: NewNote) -> HttpResponse:
+    """Its author is the token's user."""
+    author = request.user.get_username()
+    note = notes.add(find_conversation(body.ref), body.turn, body.text or "", body.tags or [], author)
+    return JsonResponse(notes.note_json(note), status=201)
+
+
+@router.patch("/notes/{int:note_id}", response=dict[str, Any])
+def edit_note(request: HttpRequest, note_id: int, body: NoteChange) -> Json:
+    """Replace its text, its tags, or both."""
+    _allow(request, note_id)
+    return notes.note_json(notes.edit(note_id, body.text, body.tags))
+
+
+@router.delete("/notes/{int:note_id}", response={204: None})
+def delete_note(request: HttpRequest, note_id: int) -> HttpResponse:
+    _allow(request, note_id)
+    notes.delete(Note.objects.filter(pk=note_id))
+    return HttpResponse(status=204)
+
+
+def _allow(request: HttpRequest, note_id: int) -> None:
+    if not notes.may_change(request.user, notes.find(note_id)):
+        raise HttpError(403, "Only its author or an administrator can change this note.")

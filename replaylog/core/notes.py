@@ -1,0 +1,51 @@
+"""What a note may hold, and its form in an export."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated
+from uuid import UUID
+
+from msgspec import Meta, Struct
+
+from replaylog.core import limits
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.text import one_line
+
+Time = Annotated[datetime, Meta(tz=True)]
+
+
+class ExportedNote(Struct, kw_only=True):
+    uid: UUID
+    turn: int | None = None
+    text: str = ""
+    tags: list[str] = []
+    author: Annotated[str, Meta(max_length=limits.NAME_CHARACTERS)] = ""
+    created_at: Time
+    edited_at: Time | None = None
+
+
+def tag_name(typed: str) -> str:
+    return unicodedata.normalize("NFC", typed.strip().lstrip("#").lower())
+
+
+def checked(text: str, tags: Iterable[str]) -> tuple[str, list[str]]:
+    """Return a note's text and tags as they are stored. Spaces and commas separate tags."""
+    text = text.replace("\r\n", "\n").strip()
+    names = sorted({tag_name(word) for typed in tags for word in re.split(r"[\s,]+", typed)} - {""})
+    if not (text or names):
+        raise ReplaylogError("A note needs some text or a tag.")
+    if len(text) > limits.NOTE_CHARACTERS:
+        raise ReplaylogError(f"A note can have {limits.NOTE_CHARACTERS:,} characters, and this has {len(text):,}.")
+    if len(names) > limits.NOTE_TAGS:
+        raise ReplaylogError(f"A note can have {limits.NOTE_TAGS} tags, and this has {len(names):,}.")
+    if long := [name for name in names if len(name) > limits.TAG_CHARACTERS]:
+        raise ReplaylogError(f"The tag “{one_line(long[0], 30)}” is longer than {limits.TAG_CHARACTERS} characters.")
+    return text, names
+
+
+def check_turn(turn: int | None, turns: int) -> None:
+    if turn is not None and not 1 <= turn <= turns:
+        has = f"turns 1 to {turns}" if turns else "no turns"
+        raise ReplaylogError(f"There is no turn {turn} for a note: this conversation has {has}.")
