@@ -20,7 +20,7 @@ BEFORE, WIDTH = 60, 200
 class Hit(Struct):
     conversation: Conversation
     turn: int | None
-    """None for text outside the turns: the test's own, a system prompt that is kept apart, or a note on none of them."""
+    """None for text outside the turns: the test's own, a system prompt kept apart, or a note on none of them."""
     role: str
     relevance: float
     snippet: list[tuple[str, bool]]

@@ -51,7 +51,8 @@ def _conversation(item: Item, job: Job) -> Iterator[str]:
 
 
 def _note(note: Note, item: Item) -> str:
-    return f"**Note** on {notes.whereabouts(note, item.conversation)} ({_span(notes.byline(note))}):\n\n{_fence(note.words)}"
+    about = notes.whereabouts(note, item.conversation)
+    return f"**Note** on {about} ({_span(notes.byline(note))}):\n\n{_fence(note.words)}"
 
 
 def _parts(message: Message, job: Job) -> Iterator[str]:
