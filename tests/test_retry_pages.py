@@ -29,7 +29,7 @@ def run(load, harness):
 
 
 def buttons(response):
-    found = re.findall(r'formaction="([^"]+)">([^<]+)</button>', response.text)
+    found = re.findall(r'formaction="(/retry/[^"]+)">([^<]+)</button>', response.text)
     return {label: unescape(url) for url, label in found}
 
 
@@ -97,7 +97,7 @@ def test_of_two_providers_with_one_id_only_the_one_that_erred_runs(owner, load, 
 
 
 def test_a_fix_shows_beside_the_first_attempt_on_every_page(owner, run):
-    first = list(Attempt.objects.values())
+    first = list(Attempt.objects.order_by("pk").values())
     start(owner, run, ticked(owner, run, 8))
     retry = ended()
     cell = retry.cells.get()
@@ -114,7 +114,7 @@ def test_a_fix_shows_beside_the_first_attempt_on_every_page(owner, run):
         assert "9 pass, 1 error" in text
         assert "8 pass, 2 error" in text
     assert "Attempt 1: error" in owner.get(cell.after.get_absolute_url()).text
-    assert list(Attempt.objects.filter(number=1).values()) == first
+    assert list(Attempt.objects.filter(number=1).order_by("pk").values()) == first
 
 
 def test_a_double_click_is_one_run_even_after_it_has_ended(owner, run):

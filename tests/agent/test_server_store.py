@@ -1,10 +1,8 @@
 import json
 import multiprocessing
-import sqlite3
 import ssl
 import subprocess
 import threading
-from contextlib import closing
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -130,7 +128,5 @@ def test_bad_settings_are_refused_without_being_quoted(url, token):
 def test_a_run_that_is_delivered_late_keeps_its_time(replaylog_server, name):
     with ServerStore(replaylog_server.url, replaylog_server.token) as store:
         store.append(name, Addition([user("Hi")], time=datetime(2020, 5, 4, 10, tzinfo=UTC)))
-    sql = "SELECT time FROM conversations_message JOIN conversations_conversation c ON c.id = conversation_id"
-    [path] = (replaylog_server.folder / "home").glob("*.sqlite3")
-    with closing(sqlite3.connect(path)) as database:
-        assert database.execute(f"{sql} WHERE name = ?", [name]).fetchall() == [("2020-05-04 10:00:00",)]
+    [exported] = json.loads(replaylog_server.run("export", name, "--format", "json"))["conversations"]
+    assert exported["times"] == ["2020-05-04T10:00:00+00:00"]
