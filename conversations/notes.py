@@ -13,9 +13,11 @@ from msgspec import Struct
 
 from conversations.models import Conversation, Note, NoteQuerySet, Tag
 from conversations.search import index, passages
-from replaylog.core.errors import NotFoundError
+from replaylog.core import limits
+from replaylog.core.errors import NotFoundError, ReplaylogError
 from replaylog.core.exactjson import Json
 from replaylog.core.notes import ExportedNote, check_turn, checked, tag_name
+from replaylog.core.text import storable
 
 
 @transaction.atomic
@@ -24,6 +26,8 @@ def add(
 ) -> Note:
     """Add a note. The same words under a uid that is already stored add nothing."""
     check_turn(turn, conversation.turns)
+    if len(storable(author)) > limits.NAME_CHARACTERS:
+        raise ReplaylogError(f"An author's name can have {limits.NAME_CHARACTERS} characters.")
     text, names = checked(text, tags)
     sent = conversation.notes.filter(uid=uid).first() if uid else None
     if sent and (sent.turn, sent.text, sent.tag_names) == (turn, text, names):
@@ -58,9 +62,8 @@ def restore(conversation: Conversation, exported: Iterable[ExportedNote]) -> int
         note = stored.get(one.uid)
         if note and not (one.edited_at and one.edited_at > (note.edited_at or note.created_at)):
             continue
-        turn = one.turn if one.turn and one.turn <= conversation.turns else None
         note = note or Note(
-            conversation=conversation, uid=one.uid, turn=turn, author=one.author, created_at=one.created_at
+            conversation=conversation, uid=one.uid, turn=one.turn, author=one.author, created_at=one.created_at
         )
         note.edited_at = one.edited_at
         stored[one.uid] = _store(note, *checked(one.text, one.tags))

@@ -139,10 +139,19 @@ def test_a_replaced_history_hands_on_its_notes(owner, db, write):
     assert [hit.conversation.opening for hit in search("curt").hits()] == ["Summary"]
 
 
+def test_a_note_on_a_damaged_record_outlives_it(load):
+    rows = [row(0), row(1)]
+    load([rows[0], "damaged"])
+    notes.add(Conversation.objects.get(notice="unreadable"), None, "Ask for the file again", [], "admin")
+    load(rows)
+    assert not Conversation.objects.filter(notice="unreadable").exists()
+    assert search("again").ids == {Note.objects.get().conversation_id} == {find_conversation("eval-1:1").pk}
+
+
 def test_retry_and_export_follow_the_tag(owner, note, harness):
     harness(Eval.objects.get())
     assert exported("csv", "eval=eval-1&tag=urgent")[1].job.exported == 1
-    assert owner.get("/evals/eval-1/?tag=urgent").context["scopes"] == [("1 failing", "tag=urgent&show=failing")]
+    assert owner.get("/evals/eval-1/?tag=urgent").context["scopes"] == [("1 failing result", "tag=urgent&show=failing")]
 
 
 def test_more_notes_are_no_more_queries(owner, note):
@@ -206,6 +215,7 @@ def test_the_command_adds_lists_edits_and_deletes(cli, failed):
     cli("note", "--edit", added["id"], "Calm")
     assert [one["text"] for one in json.loads(cli("note", "--tag", "a", "--json").stdout)] == ["Calm"]
     assert "turns 1 to 5" in cli("note", "eval-1:0", "Late", "--turn", 6).stderr
+    assert "256 characters" in cli("note", "eval-1:0", "Hm", "--author", "a" * 257).stderr
     assert cli("note", "eval-1:0", "--turn", 1).exit_code == 2
     assert [cli("note", "--delete", added["id"]).exit_code for _ in range(2)] == [0, 1]
 

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from replaylog.core import limits
 from replaylog.core.errors import ReplaylogError
-from replaylog.core.text import one_line
+from replaylog.core.text import one_line, storable
 
 Time = Annotated[datetime, Meta(tz=True)]
 
@@ -27,12 +27,12 @@ class ExportedNote(Struct, kw_only=True):
 
 
 def tag_name(typed: str) -> str:
-    return unicodedata.normalize("NFC", typed.strip().lstrip("#").lower())
+    return unicodedata.normalize("NFC", storable(typed).strip().lstrip("#").lower())
 
 
 def checked(text: str, tags: Iterable[str]) -> tuple[str, list[str]]:
     """Return a note's text and tags as they are stored. Spaces and commas separate tags."""
-    text = text.replace("\r\n", "\n").strip()
+    text = storable(text).replace("\r\n", "\n").strip()
     names = sorted({tag_name(word) for typed in tags for word in re.split(r"[\s,]+", typed)} - {""})
     if not (text or names):
         raise ReplaylogError("A note needs some text or a tag.")
