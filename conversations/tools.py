@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Count, Max, Min, QuerySet
+from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet
 
 from conversations.models import Call
-from conversations.tally import Tally, percent
+from conversations.tally import percent
 from replaylog.core.exactjson import Json
 from replaylog.core.patterns import wording
 
@@ -30,16 +30,20 @@ class Tool:
         return percent(self.errors, self.calls)
 
     @property
-    def tally(self) -> Tally:
-        return Tally({"pass": self.calls - self.errors, "error": self.errors})
-
-    @property
     def commonest(self) -> list[tuple[str, int]]:
         return self.texts[:COMMONEST_ERRORS]
 
     def as_json(self) -> Json:
         commonest = [{"text": text, "count": count} for text, count in self.commonest]
         return {"name": self.name, "calls": self.calls, "errors": self.errors, "commonest_errors": commonest}
+
+
+def with_call(rows: Any, field: str, tool: str = "", failed: bool = False, error: str = "") -> Any:
+    """Keep the rows whose conversation, named in `field`, has one call that meets every condition given."""
+    if not (tool or failed or error):
+        return rows
+    calls = Call.objects.failed(error) if failed or error else Call.objects.all()
+    return rows.filter(Exists(calls.filter(conversation=OuterRef(field), **({"name": tool} if tool else {}))))
 
 
 def grouped(calls: QuerySet[Call]) -> QuerySet[Any, Group]:

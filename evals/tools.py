@@ -6,6 +6,7 @@ from conversations import bulk
 from conversations.models import Call, CallQuerySet, Conversation
 from conversations.tools import Tool, grouped, tools_of
 from evals.models import CallCount, Eval, ResultQuerySet
+from replaylog.core.patterns import pattern
 
 
 def count_calls(eval: Eval, results: ResultQuerySet, sign: int) -> None:
@@ -21,6 +22,16 @@ def tools_used(eval: Eval | None) -> list[Tool]:
         return tools_of(grouped(Call.objects.filter(conversation__state=Conversation.State.LISTED)))
     groups = eval.call_counts.values_list("name", "pattern")
     return tools_of(groups.annotate(count=Sum("change"), low=Min("lowest"), high=Max("highest")).filter(count__gt=0))
+
+
+def errors_of(eval: Eval, tool: str, like: str = "") -> int:
+    counts = eval.call_counts.filter(name=tool, **({"pattern": pattern(like)} if like else {"pattern__gt": ""}))
+    return counts.aggregate(count=Sum("change"))["count"] or 0
+
+
+def tool_names(eval: Eval) -> list[str]:
+    called = eval.call_counts.exclude(name="").values("name").annotate(count=Sum("change")).filter(count__gt=0)
+    return [one["name"] for one in called.order_by("name")]
 
 
 def calls_in(eval: Eval) -> CallQuerySet:

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from evals.views import exports, listing, preview, results, retries, upload
+from evals.views import compare, compare_runs, exports, insights, listing, preview, results, retries, upload
 
 urlpatterns = [
     path("", listing.eval_list, name="eval-list"),
@@ -12,6 +12,13 @@ urlpatterns = [
     path("retries/<int:pk>/", retries.retry_page, name="retry"),
     path("retries/<int:pk>/cancel/", retries.cancel, name="retry-cancel"),
     path("retries/<int:pk>/continue/", retries.resume, name="retry-continue"),
-    # An id may hold any character, so an eval's other pages need prefixes of their own.
+    path("compare/evals/", compare_runs.compare_evals, name="compare-evals"),
+    path("compare/<int:pk>/", compare.choose, name="compare-choose"),
+    path("compare/<int:left>/<int:right>/", compare.side_by_side, name="compare"),
+    # An id may hold any character, so an eval's other pages need prefixes of their own, or no final slash.
+    re_path(r"^evals/(?P<name>[\s\S]+)/tests\Z", insights.tests, name="eval-tests"),
+    re_path(r"^evals/(?P<name>[\s\S]+)/tools\Z", insights.tools, name="eval-tools"),
+    re_path(r"^evals/(?P<name>[\s\S]+)/tool-errors\Z", insights.tool_errors, name="eval-tool-errors"),
+    re_path(r"^evals/(?P<name>[\s\S]+)/overview\Z", insights.overview, name="eval-overview"),
     re_path(r"^evals/(?P<name>[\s\S]+)/\Z", results.eval_page, name="eval"),
 ]

@@ -11,6 +11,7 @@ from conversations.tally import Tally
 from evals import retrying
 from evals.filters import ResultFilter
 from evals.models import Eval
+from evals.tools import tool_names
 from evals.views.labels import column_labels, scope_label
 from replaylog.core.text import storable
 
@@ -35,7 +36,7 @@ REASONS = 3
 def eval_page(request: HttpRequest, name: str) -> HttpResponse:
     run = Eval.objects.complete().filter(name=name).first()
     if run is None:
-        return page(request, "evals/missing.html", {"name": name, "evals": Eval.objects.complete()[:5]}, status=404)
+        return missing(request, name)
 
     filters = ResultFilter(request.GET, run.results.complete())
     tally = filters.tally() if filters.narrowing else Tally(run.summary["latest"])
@@ -52,11 +53,16 @@ def eval_page(request: HttpRequest, name: str) -> HttpResponse:
         "columns": column_summaries(run, labels),
         "providers": sorted({column.provider for column in run.column.values()} - {""}),
         "reasons": [(storable(entry["reason"]), entry["count"]) for entry in run.summary["reasons"][:REASONS]],
+        "tools": tool_names(run),
         "scopes": retry_scopes(filters, tally),
         "retry": retry,
         "progress": retry and retrying.progress(retry),
     }
     return page(request, "evals/results.html", context)
+
+
+def missing(request: HttpRequest, name: str) -> HttpResponse:
+    return page(request, "evals/missing.html", {"name": name, "evals": Eval.objects.complete()[:5]}, status=404)
 
 
 def retry_scopes(filters: ResultFilter, tally: Tally) -> list[tuple[str, str]]:

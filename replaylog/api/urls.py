@@ -7,7 +7,19 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.parser import Parser
 
-from replaylog.api import auth, conversations, errors, exports, imports, insights, notes, reading, resuming, retries
+from replaylog.api import (
+    auth,
+    comparing,
+    conversations,
+    errors,
+    exports,
+    imports,
+    insights,
+    notes,
+    reading,
+    resuming,
+    retries,
+)
 from replaylog.core import exactjson
 
 
@@ -27,7 +39,7 @@ api = NinjaAPI(
 )
 for kind in errors.EXPECTED:
     api.add_exception_handler(kind, errors.answer)
-for resource in (conversations, exports, imports, insights, notes, reading, resuming, retries):
+for resource in (comparing, conversations, exports, imports, insights, notes, reading, resuming, retries):
     api.add_router("", resource.router)
 
 routes, application, namespace = api.urls

@@ -6,7 +6,19 @@ from typing import Any
 
 import click
 
-from replaylog.cli import exporting, importing, notes, plugin, reading, resuming, retrying, serving, tokens, tools
+from replaylog.cli import (
+    comparing,
+    exporting,
+    importing,
+    notes,
+    plugin,
+    reading,
+    resuming,
+    retrying,
+    serving,
+    tokens,
+    tools,
+)
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.text import printable
 
@@ -36,7 +48,7 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # A code page lacks most of Unicode.
 
 
-for module in (serving, importing, reading, tools, notes, retrying, resuming, plugin, exporting, tokens):
+for module in (serving, importing, reading, comparing, tools, notes, retrying, resuming, plugin, exporting, tokens):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

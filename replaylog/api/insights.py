@@ -1,0 +1,41 @@
+"""An eval by test and by tool."""
+
+from typing import Any, Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router
+
+from evals import trials
+from evals.references import find_eval
+from evals.tools import tools_used
+from replaylog.api.reading import Window
+from replaylog.core.exactjson import Json
+
+router = Router(tags=["reading"])
+
+
+@router.get("/evals/{path:eval_id}/tests", response=dict[str, Any])
+def list_tests(
+    request: HttpRequest,
+    eval_id: str,
+    window: Query[Window],
+    show: Literal["mixed", "failing", "passing"] | None = None,
+) -> Json:
+    """Each test in each column with its trials, and each column's pass^k."""
+    eval = find_eval(eval_id)
+    whole = trials.reliability(eval)
+    return {
+        "total": whole.count(show or ""),
+        "columns": [
+            {"prompt": index, "pass_k": [chance._asdict() for chance in column.pass_k()]}
+            for index, column in whole.by_column().items()
+        ],
+        "tests": [test.as_json(eval) for test in trials.cases(eval, window.rows, show or "")],
+    }
+
+
+@router.get("/tools", response=dict[str, Any])
+def list_tools(request: HttpRequest, window: Query[Window], eval: str | None = None) -> Json:
+    """Calls and errors of each tool, the most errors first."""
+    found = tools_used(find_eval(eval) if eval else None)
+    return {"total": len(found), "tools": [tool.as_json() for tool in found[window.rows]]}

@@ -1,0 +1,28 @@
+import click
+
+from replaylog.cli import options, output
+from replaylog.core.text import one_line
+
+
+@click.command()
+@options.eval_id
+@options.as_json
+@options.with_database
+def tools(eval_id: str | None, as_json: bool) -> None:
+    """Count each tool's calls and errors, the most errors first."""
+    from evals.references import find_eval
+    from evals.tools import tools_used
+
+    found = tools_used(find_eval(eval_id) if eval_id else None)
+    if as_json:
+        return output.print_json(tool.as_json() for tool in found)
+    if not found:
+        return output.note("No tool was called.")
+    rows = [
+        [
+            *(one_line(tool.name, 256), tool.calls, tool.errors, tool.error_rate.rjust(4)),
+            "".join(f"{count:,} × {one_line(text, 80)}" for text, count in tool.texts[:1]),
+        ]
+        for tool in found
+    ]
+    return output.print_table(["Tool", "Calls", "Errors", "Rate", "Commonest error"], rows)
