@@ -20,10 +20,10 @@ from django.db.models import Max
 from django.utils import timezone
 from msgspec import structs
 
-from conversations import notes, restoring
+from conversations import bulk, notes, restoring
 from conversations.deleting import delete_conversations, delete_unused_values
 from conversations.locks import exclusive
-from conversations.models import Blob
+from conversations.models import Blob, Call, Conversation, Message
 from evals import attempts, identity
 from evals.models import Attempt, Eval, Origin, Result
 from replaylog.core import limits, readers
@@ -121,6 +121,8 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
                 Blob.objects.get_or_create(digest=hashlib.sha256(data).hexdigest(), defaults={"data": data})[0]
             )
     origin.eval, origin.header = eval, run.header()
+    if len(written) >= BATCH_ROWS:
+        bulk.refresh_statistics(Attempt, Result, Conversation, Call, Message)
     with transaction.atomic():
         displaced = _displace_unreadable(eval, written) if eval.imported_at else []
         attempts.publish(eval, written)

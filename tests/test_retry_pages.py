@@ -29,7 +29,7 @@ def run(load, harness):
 
 
 def buttons(response):
-    found = re.findall(r'formaction="(/retry/[^"]+)">([^<]+)</button>', response.text)
+    found = re.findall(r'formaction="(/retr[^"]+)">([^<]+)</button>', response.text)
     return {label: unescape(url) for url, label in found}
 
 
