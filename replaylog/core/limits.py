@@ -9,6 +9,8 @@ FREE_BYTES, GREATEST_RATIO = 64 * MB, 500
 REQUEST_BYTES = 64 * MB
 NESTING = 200
 TURNS = 1_000_000
+COMPARED_STEPS = 20_000
+"""Turns or calls of one side of a comparison, whose memory grows with their square."""
 QUERY_CHARACTERS = 1000
 QUERY_TERMS = 32
 NAME_CHARACTERS = 256

@@ -1,0 +1,20 @@
+"""Compare two conversations, or two evals, for the pages, the command and the API alike."""
+
+from collections.abc import Collection
+
+from evals.comparing.conversations import Comparison
+from evals.comparing.runs import Outcome, RunComparison, compare_runs, previous_run
+from evals.models import Eval
+from evals.references import find_conversation, find_eval
+from replaylog.core.alignment import Focus
+
+__all__ = ["Comparison", "Outcome", "RunComparison", "compare_any", "compare_runs", "previous_run"]
+
+
+def compare_any(
+    a: str, b: str, focus: Focus | None = None, reads: Collection[str] = (), writes: Collection[str] = ()
+) -> Comparison | RunComparison:
+    """Take two evals' ids, or two references."""
+    if Eval.objects.complete().filter(name__in=[a, b]).exists():
+        return compare_runs(find_eval(a), find_eval(b))
+    return Comparison(find_conversation(a), find_conversation(b), focus, reads, writes)

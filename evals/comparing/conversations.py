@@ -1,0 +1,96 @@
+"""Two stored conversations, aligned."""
+
+from collections.abc import Collection
+
+from conversations.models import Conversation
+from evals.models import Attempt
+from replaylog.core import limits
+from replaylog.core.alignment import Focus, Row, align
+from replaylog.core.alignment.fields import spelled
+from replaylog.core.alignment.steps import Step, only_reads, steps_of
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.exactjson import Json, loads
+from replaylog.core.parsing import parse
+from replaylog.core.records import SELECTIONS, Status
+
+
+class Comparison:
+    """Without a focus, it takes the narrowest that shows a difference. `reads` and `writes` overrule tools' names."""
+
+    def __init__(
+        self,
+        left: Conversation,
+        right: Conversation,
+        focus: Focus | None = None,
+        reads: Collection[str] = (),
+        writes: Collection[str] = (),
+    ) -> None:
+        self.left, self.right = left, right
+        sides = stored_steps(left), stored_steps(right)
+        self.tools = sorted({step.name for steps in sides for step in steps if step.is_call})
+        self.reads = {name for name in self.tools if name in reads or (only_reads(name) and name not in writes)}
+        self.rows = align(*sides, self.reads)
+        self.counts = {one: sum(row.differs(one) for row in self.rows) for one in Focus}
+        self.focus = focus or next((one for one in Focus if self.counts[one]), Focus.ALL)
+        self.differences = [row for row in self.rows if row.differs(self.focus)]
+
+    @property
+    def first_error(self) -> Row | None:
+        return next((row for row in self.rows if any(step and step.failed for step in (row.left, row.right))), None)
+
+    @property
+    def broke(self) -> bool:
+        return self.left.status == Status.PASS and self.right.status in SELECTIONS["failing"]
+
+    def as_json(self) -> Json:
+        return {
+            "kind": "conversations",
+            "left": {"ref": reference(self.left), "status": self.left.status, "turns": self.left.turns},
+            "right": {"ref": reference(self.right), "status": self.right.status, "turns": self.right.turns},
+            "broke": self.broke,
+            "focus": self.focus.value,
+            "reads": sorted(self.reads),
+            "first_difference": _row_json(self.differences[0]) if self.differences else None,
+            "first_tool_error": _row_json(error) if (error := self.first_error) else None,
+            "differences": [_row_json(row) for row in self.differences],
+            "url": side_by_side_url(self.left.pk, self.right.pk),
+        }
+
+
+def stored_steps(conversation: Conversation) -> list[Step]:
+    if (size := max(conversation.turns, conversation.tool_calls)) > limits.COMPARED_STEPS:
+        raise ReplaylogError(
+            f"{conversation.ref} has {size:,} turns or calls. Up to {limits.COMPARED_STEPS:,} can be compared."
+        )
+    rows = conversation.messages.order_by("turn").values_list("shared__data", "own")
+    return steps_of([parse(shared or own) for shared, own in rows], conversation.system_prompt)
+
+
+def side_by_side_url(left: int, right: int) -> str:
+    return f"/compare/{left}/{right}/"  # As in get_absolute_url, reverse() would load the whole site.
+
+
+def reference(conversation: Conversation) -> str:
+    """An earlier attempt shares its `ref` with the latest, so it needs its number."""
+    if conversation.state == Conversation.State.SUPERSEDED:
+        for number in Attempt.objects.filter(conversation=conversation).values_list("number", flat=True):
+            return f"{conversation.ref}@{number}"
+    return conversation.ref
+
+
+def _row_json(row: Row) -> Json:
+    fields = [
+        {"path": spelled(field.path)}
+        | {side: loads(value) for side, value in (("left", field.left), ("right", field.right)) if value}
+        for field in row.fields
+    ]
+    return {"change": row.change.value, "left": _step_json(row.left), "right": _step_json(row.right), "fields": fields}
+
+
+def _step_json(step: Step | None) -> Json | None:
+    if step is None:
+        return None
+    if not step.is_call:
+        return {"turn": step.turn, "role": step.role, "text": step.text}
+    arguments = {spelled(path): loads(value) for path, value in step.arguments.items()}
+    return {"turn": step.turn, "tool": step.name, "arguments": arguments, "result": step.text, "failed": step.failed}

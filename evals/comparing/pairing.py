@@ -1,0 +1,153 @@
+"""Find each test of one eval in another. A test's repeats count as one test."""
+
+import re
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from django.conf import settings
+from msgspec import Struct, structs
+
+from evals.models import Eval
+from evals.retrying.planning import cells_of
+from replaylog.core.exactjson import Json, as_object, as_text
+from replaylog.core.matching import match
+from replaylog.core.matching.columns import pair_columns
+from replaylog.core.matching.identity import Test, identify
+from replaylog.core.matching.types import Cell, Pairing, Suite, Verdict
+from replaylog.core.matching.values import grouped
+from replaylog.core.records import Column
+
+_DIGEST = re.compile("[0-9a-f]{16}")
+
+
+class Trial(NamedTuple):
+    """The little of a result that a comparison needs."""
+
+    pk: int
+    test: int
+    prompt: int
+    key: str
+    case: str
+    status: str
+    conversation_id: int
+
+
+class Pair(Struct, gc=False):
+    before: list[Trial]
+    after: list[Trial]
+    doubt: str = ""
+    """Why it is ambiguous, if it is."""
+
+
+def pair_results(before: Eval, after: Eval) -> list[Pair]:
+    """Give a pair for each test in each column. One that is new, gone or ambiguous has an empty side."""
+    indexes = list(after.column)
+    stubs = [Cell(index, 0, index, column, "", "", {}, {}) for index, column in before.column.items()]
+    columns = {index: found for (index, _), found in pair_columns(stubs, list(after.column.values())).items()}
+    partners = {index: indexes[found.index] for index, found in columns.items() if found.index is not None}
+    doubts = {index: _doubt(found) for index, found in columns.items()}
+    column_doubt = "Its column could be one of several in the earlier eval." * any(doubts.values())
+    taken = set(partners.values())
+
+    pairs = []
+    for test in _pair_tests(before, after):
+        later = _by_column(test.after)
+        for index, trials in _by_column(test.before).items():
+            pairs.append(Pair(trials, later.pop(partners.get(index, -1), []), test.doubt or doubts.get(index, "")))
+        for index, trials in later.items():
+            pairs.append(Pair([], trials, test.doubt or ("" if index in taken else column_doubt)))
+    return pairs
+
+
+def _by_column(trials: list[Trial]) -> dict[int, list[Trial]]:
+    return {trials[0].prompt: trials} if len(trials) == 1 else grouped(trials, lambda trial: trial.prompt)
+
+
+def _doubt(found: Pairing) -> str:
+    return found.reason if found.verdict is Verdict.AMBIGUOUS else ""
+
+
+def _pair_tests(before: Eval, after: Eval) -> list[Pair]:
+    old, new = (
+        grouped(map(Trial._make, run.results.complete().values_list(*Trial._fields)), lambda trial: trial.case)
+        for run in (before, after)
+    )
+    # A promptfoo test's case is a digest of its definition, so most pair without their definitions being read.
+    unchanged = [case for case in old if case in new and _is_one_test(old[case]) and _is_one_test(new[case])]
+    pairs = [Pair(old.pop(case), new.pop(case)) for case in unchanged]
+    rest = ({trial.pk: trial for trials in side.values() for trial in trials} for side in (old, new))
+    return pairs + (_match(before, after, *rest) if old or new else [])
+
+
+def _is_one_test(trials: list[Trial]) -> bool:
+    first = trials[0]
+    alone = len(trials) == 1 or all(trial.test == first.test for trial in trials)
+    return alone and not first.key and bool(_DIGEST.fullmatch(first.case))
+
+
+def _match(before: Eval, after: Eval, old_trials: dict[int, Trial], new_trials: dict[int, Trial]) -> list[Pair]:
+    old_cells, new_cells = _cells(before, old_trials), _cells(after, new_trials)
+    old_tests = _tests(old_cells, old_trials, _base(before), new_cells)
+    new_tests = _tests(new_cells, new_trials, _base(after), old_cells)
+    # A run makes up a new sessionId each time, so one that both runs have was written by the user.
+    old_values, new_values = (
+        {item for test in side for item in test.runtime.items()} for side in (old_tests, new_tests)
+    )
+    written = old_values & new_values
+
+    def identity(test: Test) -> Hashable:
+        if test.thread is not None or test.masked:  # These may only look like copies.
+            return test
+        return frozenset(test.vars.items()), test.settings, frozenset(written.intersection(test.runtime.items()))
+
+    old, new = (
+        {tests[0]: [trial for test in tests for trial in side[test]] for tests in grouped(side, identity).values()}
+        for side in (old_tests, new_tests)
+    )
+    # Columns are paired apart. This one only shows the matcher whether prompts chain the tests.
+    column = Column(prompt="\n".join(one.prompt for one in before.column.values()))
+    cells = [Cell(n, test.index, 0, column, f"test {n}", "", test.definition, {}) for n, test in enumerate(old)]
+    later = list(new)
+    suite = Suite([test.definition for test in later], [column], _base(after))
+    matches = match(cells, cells, suite, base=_base(before), runtime_vars=settings.RUNTIME_VARS)
+
+    pairs, doubted = [], set()
+    for (test, trials), found in zip(old.items(), matches, strict=True):
+        if doubt := found.reason if found.verdict is Verdict.AMBIGUOUS else "":
+            doubted.add(frozenset(test.vars.items()))
+        pairs.append(Pair(trials, [] if found.test is None else new.pop(later[found.test], []), doubt))
+    twin = "It cannot be told from its twins in the earlier eval."
+    return pairs + [Pair([], trials, twin * (frozenset(test.vars.items()) in doubted)) for test, trials in new.items()]
+
+
+def _cells(run: Eval, trials: dict[int, Trial]) -> list[Cell]:
+    results = run.results.filter(pk__among=list(trials))
+    cells = cells_of(run, results)
+    nameless = any(not (cell.definition or trials[cell.key].key) for cell in cells)
+    openings = dict(results.values_list("pk", "conversation__opening")) if nameless else {}
+    return [
+        structs.replace(cell, definition=_definition(cell, trials[cell.key].key, openings.get(cell.key, "")))
+        for cell in cells
+    ]
+
+
+def _tests(cells: list[Cell], trials: dict[int, Trial], base: str, others: list[Cell]) -> dict[Test, list[Trial]]:
+    """Fold repeats as the matcher does. The other run's tests show it which runtime vars the user wrote."""
+    telling = [cell.definition for cell in others if not cell.vars.keys().isdisjoint(settings.RUNTIME_VARS)]
+    test_of, _, _ = identify(cells, Suite(telling, []), base, settings.RUNTIME_VARS)
+    return grouped((trials[cell.key] for cell in cells), lambda trial: test_of[trial.pk])
+
+
+def _definition(cell: Cell, key: str, opening: str) -> Json:
+    """Put a test of any format in promptfoo's shape, without what tells its trials apart."""
+    if not key:
+        return cell.definition or {"vars": cell.vars | {"input": opening}}
+    variables = {"id": cell.case or key} | (as_object(cell.definition.get("vars")) or cell.vars)
+    variables.pop("epoch", None)
+    # Inspect AI numbers the samples that have no id by their place, so a number only tells twins apart.
+    name = variables.pop("id") if type(variables["id"]) is int else variables["id"]
+    return {"vars": variables, "description": as_text(name)}
+
+
+def _base(run: Eval) -> str:
+    return as_text(as_object(run.header.get("config")).get("basePath"))

@@ -1,0 +1,154 @@
+"""What became of each test from one eval to another."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+from math import comb
+
+from django.db.models import Sum
+
+from evals.comparing.conversations import side_by_side_url
+from evals.comparing.pairing import Pair, Trial, pair_results
+from evals.models import Eval
+from replaylog.core.exactjson import Json
+from replaylog.core.records import Status
+
+CHANCE = 0.05
+"""Mixed trials count as a change only if chance would give one as large less often than this."""
+
+
+class Outcome(StrEnum):
+    BROKEN = "broken"
+    FIXED = "fixed"
+    STILL_FAILING = "still_failing"
+    FLAKY = "flaky"
+    AMBIGUOUS = "ambiguous"
+    NEW = "new"
+    GONE = "gone"
+    UNSCORED = "unscored"
+    STILL_PASSING = "still_passing"
+
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ")
+
+
+@dataclass
+class RunComparison:
+    before: Eval
+    after: Eval
+    pairs: dict[Outcome, list[Pair]]
+
+    @property
+    def paired(self) -> int:
+        alone = (Outcome.AMBIGUOUS, Outcome.NEW, Outcome.GONE)
+        return sum(len(pairs) for outcome, pairs in self.pairs.items() if outcome not in alone)
+
+    @property
+    def problem(self) -> str:
+        """Why the comparison says nothing, if it does not."""
+        if not self.paired:
+            doubt = next(
+                (pair.doubt for pair in self.pairs[Outcome.AMBIGUOUS]), "They may be runs of different suites."
+            )
+            return f"No test of {self.before.name} could be paired with one of {self.after.name}. {doubt}"
+        if self.paired == len(self.pairs[Outcome.UNSCORED]):
+            return "No test has a verdict in both evals, so nothing can be called fixed or broken."
+        return ""
+
+    @property
+    def warnings(self) -> list[str]:
+        runs = dict.fromkeys((self.before, self.after))
+        return [f"{run.name} is {run.incompleteness}, so it may lack tests." for run in runs if run.incompleteness]
+
+    def as_json(self) -> Json:
+        return {
+            "kind": "evals",
+            "before": self.before.name,
+            "after": self.after.name,
+            "paired": self.paired,
+            "problem": self.problem or None,
+            "counts": {outcome.value: len(pairs) for outcome, pairs in self.pairs.items()},
+            **{outcome.value: list(map(self.pair_json, pairs)) for outcome, pairs in self.pairs.items()},
+        }
+
+    def pair_json(self, pair: Pair) -> Json:
+        def side(run: Eval, shown: Trial | None, trials: list[Trial]) -> Json | None:
+            if shown is None:
+                return None
+            passed, scored = passes(trials)
+            ref = f"{run.name}:{shown.test}:{shown.prompt}"
+            return {"ref": ref, "status": shown.status, "passed": passed, "trials": scored}
+
+        old, new = telling_trials(pair)
+        return {
+            "before": side(self.before, old, pair.before),
+            "after": side(self.after, new, pair.after),
+            "reason": pair.doubt,
+            "url": side_by_side_url(old.conversation_id, new.conversation_id) if old and new else None,
+        }
+
+
+def compare_runs(before: Eval, after: Eval) -> RunComparison:
+    # Results change only by gaining attempts.
+    stamp = tuple((run.imported_at, run.results.aggregate(n=Sum("attempt_count"))["n"]) for run in (before, after))
+    return RunComparison(before, after, _sorted_pairs(before, after, stamp))
+
+
+@lru_cache(maxsize=4)
+def _sorted_pairs(before: Eval, after: Eval, stamp: Hashable) -> dict[Outcome, list[Pair]]:
+    found: dict[Outcome, list[Pair]] = {outcome: [] for outcome in Outcome}
+    for pair in sorted(pair_results(before, after), key=lambda pair: (pair.after or pair.before)[0][1:3]):
+        found[_outcome(pair)].append(pair)
+    return found
+
+
+def _outcome(pair: Pair) -> Outcome:
+    if pair.doubt:
+        return Outcome.AMBIGUOUS
+    if not (pair.before and pair.after):
+        return Outcome.GONE if pair.before else Outcome.NEW
+    return judge(*passes(pair.before), *passes(pair.after))
+
+
+def passes(trials: Iterable[Trial]) -> tuple[int, int]:
+    """How many passed, of how many that have a verdict."""
+    statuses = [trial.status for trial in trials]
+    return statuses.count(Status.PASS), len(statuses) - statuses.count(Status.UNSCORED)
+
+
+@lru_cache(maxsize=1024)
+def judge(passed_before: int, before: int, passed_after: int, after: int) -> Outcome:
+    if not (before and after):
+        return Outcome.UNSCORED
+    if passed_before in (0, before) and passed_after in (0, after):
+        if passed_before:
+            return Outcome.STILL_PASSING if passed_after else Outcome.BROKEN
+        return Outcome.FIXED if passed_after else Outcome.STILL_FAILING
+    # Fisher's exact test: of all ways to deal the passes to the two runs, how many are as lopsided?
+    total = passed_before + passed_after
+    ways = [comb(after, count) * comb(before, total - count) for count in range(min(after, total) + 1)]
+    if sum(ways[: passed_after + 1]) / sum(ways) < CHANCE:
+        return Outcome.BROKEN
+    return Outcome.FIXED if sum(ways[passed_after:]) / sum(ways) < CHANCE else Outcome.FLAKY
+
+
+def telling_trials(pair: Pair) -> tuple[Trial | None, Trial | None]:
+    """The trial of each side that shows the change best: a pass from the better run, a failure from the worse."""
+    (passed_before, before), (passed_after, after) = passes(pair.before), passes(pair.after)
+    improved = passed_after * before > passed_before * after
+
+    def pick(trials: list[Trial], passing: bool) -> Trial | None:
+        def rank(trial: Trial) -> tuple[bool, bool, int]:
+            return trial.status == Status.UNSCORED, (trial.status == Status.PASS) != passing, trial.test
+
+        return min(trials, key=rank, default=None)
+
+    return pick(pair.before, not improved), pick(pair.after, improved)
+
+
+def previous_run(run: Eval) -> Eval | None:
+    """The latest earlier eval with the same description and format."""
+    same = Eval.objects.complete().filter(format=run.format, description=run.description)
+    return same.filter(started_at__lte=run.started_at).exclude(started_at=run.started_at, pk__gte=run.pk).first()

@@ -1,0 +1,105 @@
+"""Two conversations side by side."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect
+from django.views.decorators.http import require_safe
+
+from conversations.models import Conversation
+from conversations.pages import page, wants_fragment
+from conversations.views.viewer import find, refusal
+from evals.comparing import Comparison
+from evals.comparing.conversations import reference, side_by_side_url
+from evals.comparing.layout import Line, lay_out, remark
+from evals.comparing.siblings import closest, siblings_of
+from evals.models import Attempt
+from evals.references import find_conversation
+from replaylog.core.alignment import Focus, Row
+from replaylog.core.errors import ReplaylogError
+
+LISTED_TOOLS = 200
+FOCUS_LABELS = {Focus.WRITES: "Skip reads", Focus.CALLS: "All calls", Focus.ALL: "Calls and words"}
+
+
+@require_safe
+def choose(request: HttpRequest, pk: int) -> HttpResponse:
+    """Go on to the reference in `?with=`, or else to the closest sibling. Ask if there is neither."""
+    try:
+        conversation = find(pk)
+    except ReplaylogError as error:
+        return refusal(request, error)
+    ref, problem = request.GET.get("with", "").strip(), ""
+    try:
+        if other := find_conversation(ref) if ref else closest(conversation):
+            return redirect(side_by_side_url(pk, other.pk))
+    except ReplaylogError as error:
+        problem = str(error)
+    context = {"conversation": conversation, "ref": ref, "problem": problem}
+    return page(request, "compare/choose.html", context, 404 if problem else 200)
+
+
+@require_safe
+def side_by_side(request: HttpRequest, left: int, right: int) -> HttpResponse:
+    """`?start=N` begins at a row, and `&stop=N` unfolds the rows up to another."""
+    query = request.GET
+    focus = Focus(query["focus"]) if query.get("focus") in FOCUS_LABELS else None
+    try:
+        comparison = Comparison(find(left), find(right), focus, query.getlist("read"), query.getlist("write"))
+    except ReplaylogError as error:
+        return refusal(request, error)
+    start, stop = (_row_number(query, name, len(comparison.rows)) for name in ("start", "stop"))
+    fragment = wants_fragment(request)
+    rows = comparison.rows[start : stop if fragment and stop else None]
+    items, following = lay_out(rows, comparison.focus, max(0, stop - start))
+    context: dict[str, Any] = {
+        "comparison": comparison,
+        "items": items,
+        "start": start,
+        "following": following,
+        "urls": [one.get_absolute_url() for one in (comparison.left, comparison.right)],
+    }
+    if fragment:
+        return page(request, "compare/_rows.html", context)
+    shown = {item.row.number for item in items if isinstance(item, Line)}
+    judged = comparison.tools[:LISTED_TOOLS]
+    hints = {"First difference": next(iter(comparison.differences), None), "First tool error": comparison.first_error}
+    context |= {
+        "sides": [_side(comparison.left), _side(comparison.right)],
+        "siblings": siblings_of(comparison.left),
+        "focuses": [(one, label, comparison.counts[one]) for one, label in FOCUS_LABELS.items()],
+        "tools": [(name, name in comparison.reads, _rejudged(query, name, comparison)) for name in judged],
+        "hints": [_hint(title, row, shown, query) for title, row in hints.items() if row],
+    }
+    return page(request, "compare/conversations.html", context)
+
+
+def _row_number(query: QueryDict, name: str, most: int) -> int:
+    text = query.get(name, "")
+    return min(int(text[:9]), most) if text.isdecimal() else 0
+
+
+def _side(conversation: Conversation) -> dict[str, Any]:
+    attempt = Attempt.objects.select_related("result__eval").defer("detail").filter(conversation=conversation).first()
+    return {"conversation": conversation, "ref": reference(conversation), "attempt": attempt}
+
+
+def _address(query: QueryDict, **changes: list[str]) -> str:
+    changed = query.copy()
+    for name in ("start", "stop", *changes):
+        changed.setlist(name, changes.get(name, []))
+    return f"?{changed.urlencode()}"
+
+
+def _rejudged(query: QueryDict, tool: str, comparison: Comparison) -> str:
+    """The address at which a tool is judged the other way."""
+    lists = {name: [one for one in query.getlist(name) if one != tool] for name in ("read", "write")}
+    lists["write" if tool in comparison.reads else "read"].append(tool)
+    return _address(query, **lists)
+
+
+def _hint(title: str, row: Row, shown: set[int], query: QueryDict) -> dict[str, Any]:
+    address = "" if row.number in shown else _address(query, start=[str(row.number)], stop=[str(row.number + 1)])
+    failed = [side for side, step in (("A", row.left), ("B", row.right)) if step and step.failed]
+    words = f"in {' and '.join(failed)}" if "error" in title else remark(row)
+    return {"title": title, "step": row.step, "remark": words, "url": f"{address}#row-{row.number}"}

@@ -1,0 +1,79 @@
+"""Two evals, test by test."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from conversations.pages import page
+from conversations.paging import paginate
+from conversations.tally import Tally
+from conversations.views.viewer import refusal
+from evals.comparing import Outcome, RunComparison, compare_runs, previous_run
+from evals.comparing.conversations import side_by_side_url
+from evals.comparing.pairing import Pair
+from evals.comparing.runs import passes, telling_trials
+from evals.models import Eval, Result
+from evals.references import find_eval
+from evals.views.labels import column_labels
+from replaylog.core.errors import ReplaylogError
+
+OFFERED = 200
+ALWAYS_SHOWN = (Outcome.BROKEN, Outcome.FIXED, Outcome.STILL_FAILING, Outcome.NEW, Outcome.GONE)
+
+
+@require_safe
+def compare_evals(request: HttpRequest) -> HttpResponse:
+    """Without `?before=`, the previous run of the suite is taken."""
+    try:
+        after = find_eval(request.GET.get("after", ""))
+        previous = previous_run(after)
+        before = find_eval(name) if (name := request.GET.get("before")) else previous
+    except ReplaylogError as error:
+        return refusal(request, error)
+    latest = Eval.objects.complete().only("name", "description", "started_at")[:OFFERED]
+    context: dict[str, Any] = {
+        "before": before,
+        "after": after,
+        "previous": previous,
+        "evals": list(dict.fromkeys(filter(None, [*latest, before, after, previous]))),
+        "sides": [("before", before, before and Tally(before.summary["latest"]))],
+    }
+    context["sides"].append(("after", after, Tally(after.summary["latest"])))
+    if before:
+        comparison = compare_runs(before, after)
+        show = request.GET.get("show", "")
+        chosen = [(one, pair) for one, pairs in comparison.pairs.items() if show in ("", one) for pair in pairs]
+        positions = paginate(request, len(chosen))
+        context |= {
+            "comparison": comparison,
+            "show": show,
+            "columns_differ": len({*before.column.values(), *after.column.values()}) > 1,
+            "counts": [(one, len(pairs)) for one, pairs in comparison.pairs.items() if pairs or one in ALWAYS_SHOWN],
+            "page": positions,
+            "rows": _rows(comparison, [chosen[position] for position in positions.object_list]),
+        }
+    return page(request, "compare/evals.html", context)
+
+
+def _rows(comparison: RunComparison, chosen: list[tuple[Outcome, Pair]]) -> list[dict[str, Any]]:
+    shown = [telling_trials(pair) for _, pair in chosen]
+    keys = [trial.pk for trials in shown for trial in trials if trial]
+    results = Result.objects.only("test", "description", "reason", "conversation").in_bulk(keys)
+    labels = column_labels(comparison.before), column_labels(comparison.after)
+    rows = []
+    for (outcome, pair), (old, new) in zip(chosen, shown, strict=True):
+        found = [results[trial.pk] for trial in (new, old) if trial]
+        columns = [names.get(trial.prompt, "") for names, trial in zip(labels, (old, new), strict=True) if trial]
+        url = side_by_side_url(old.conversation_id, new.conversation_id) if old and new else found[0].get_absolute_url()
+        rows.append(
+            {
+                "outcome": outcome,
+                "result": found[0],
+                "url": url,
+                "column": " → ".join(dict.fromkeys(columns)),
+                "sides": [(old, *passes(pair.before)), (new, *passes(pair.after))],
+                "reason": pair.doubt or found[0].reason or (found[-1].reason and f"Was: {found[-1].reason}"),
+            }
+        )
+    return rows

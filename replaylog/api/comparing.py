@@ -1,0 +1,25 @@
+"""Comparisons, in the shape of `replaylog compare --json`."""
+
+from typing import Annotated, Any
+
+from django.http import HttpRequest
+from ninja import Query, Router
+
+from evals.comparing import compare_any
+from replaylog.core.alignment import Focus
+from replaylog.core.exactjson import Json
+
+router = Router(tags=["comparing"])
+
+
+@router.get("/compare", response=dict[str, Any])
+def compare(
+    request: HttpRequest,
+    a: str,
+    b: str,
+    focus: Focus | None = None,
+    read: Annotated[list[str], Query()] = [],  # noqa: B006
+    write: Annotated[list[str], Query()] = [],  # noqa: B006
+) -> Json:
+    """Two conversations by their references, or two evals by their ids."""
+    return compare_any(a, b, focus, read, write).as_json()
