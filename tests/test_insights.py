@@ -19,7 +19,7 @@ from replaylog.accounts.models import Token
 from replaylog.core.patterns import pattern
 from replaylog.core.reliability import pass_k
 from tests.logs import call, result, row, user
-from tests.trials import tool_rows, trials, using
+from tests.repeats import tool_rows, trials, using
 
 TABS = ["tests", "tools", "tool-errors?tool=refund", "overview"]
 
