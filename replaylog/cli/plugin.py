@@ -12,6 +12,7 @@ from replaylog.core.folders import data_folder
 NAME = "replaylog_plugin.py"
 USAGE = f"""\
 # Play a conversation as a provider. The modes are full, from-turn and step.
+# A large suite runs much faster with --no-cache.
 providers:
   - id: file://{NAME}
     config: {{source: "EVAL:TEST", mode: full}}

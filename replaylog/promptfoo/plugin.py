@@ -23,7 +23,7 @@ HOME = ""
 
 
 def call_api(prompt: str, options: dict[str, Any], context: dict[str, Any] | None) -> Any:
-    place = {name: (context or {}).get(name) for name in ("vars", "testIdx")}
+    place = {name: (context or {}).get(name) for name in ("vars", "test", "testIdx", "repeatIndex")}
     try:
         return _ask("provider", config=options.get("config") or {}, context=place)
     except RuntimeError as error:
@@ -78,5 +78,5 @@ def _ask(ask: str, **question: Any) -> Any:
         raise RuntimeError(f"{child.args[0]} could not run replaylog. Run `replaylog promptfoo-plugin` again. {reason}")
     answer = json.loads(line)
     if "error" in answer:
-        raise RuntimeError(answer["error"])
+        raise RuntimeError(answer["error"].replace("\n", " "))  # Of a hook's error, promptfoo reports the last line.
     return answer["value"]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Any
 
 from replaylog.core.errors import NotFoundError, ReplaylogError
@@ -14,10 +15,14 @@ Load = Callable[[str], Conversation]
 
 VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
+_SETTINGS = {
+    name.lower(): name for name in ("source", "evalId", "testIdx", "promptIdx", "messages", "mode", "startFromTurn")
+}
 _calls: Counter[bytes] = Counter()
 
 
 def respond(config: Json, context: Json, load: Load) -> Json:
+    _check_names(config)
     variables = as_object(context.get("vars"))
     settings = {name: _filled(value, variables) for name, value in config.items()}
     conversation, start = playable(_source(settings, load)), _number(settings, "startFromTurn")
@@ -62,12 +67,32 @@ def _source(settings: Json, load: Load) -> Conversation:
 
 def _next_turn(replay: Replay, settings: Json, context: Json) -> int:
     """Calls arrive in any order and at any worker, so a test's place picks its turn. Only its further calls count."""
+    _check_place(context)
     cell = dumps([settings, context.get("testIdx"), as_object(context.get("vars")).get("__evalStepId")])
     number = replay.turns.start + (context.get("testIdx") or 0) + _calls[cell]
     _calls[cell] += 1
     if number > replay.total_turns:
         raise NotFoundError(f"This step is past the end: it is turn {number}, and the last is {replay.total_turns}.")
     return number
+
+
+def _check_place(context: Json) -> None:
+    """promptfoo gives a test's place in the whole run, which counts repeats and the tests of other providers."""
+    test, place = as_object(context.get("test")), context.get("testIdx")
+    if place and any(map(test.get, ("provider", "providers", "prompts"))):
+        cause = "this test chooses its own providers or prompts"
+    elif context.get("repeatIndex") not in (None, 0, place):  # A lone test's repeats are its steps.
+        cause = "the tests are repeated"
+    else:
+        return
+    raise ReplaylogError(f"A test's place in the run cannot pick its step when {cause}. Give each test a `turn` var.")
+
+
+def _check_names(config: Json) -> None:
+    """promptfoo keeps settings of its own here, so only a name that is nearly ours counts as a slip."""
+    for name in config.keys() - {*_SETTINGS.values(), "model"}:
+        if near := get_close_matches(name.lower(), _SETTINGS, n=1, cutoff=0.8):
+            raise ReplaylogError(f"The provider's config has {name}. Did you mean {_SETTINGS[near[0]]}?")
 
 
 def _filled(value: Any, variables: Json) -> Any:

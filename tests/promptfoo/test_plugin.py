@@ -34,9 +34,9 @@ def plugin(replaylog, write, project, tmp_path, monkeypatch):
 
 @pytest.fixture
 def run(promptfoo, plugin, project):
-    def run(config, code=0):
+    def run(config, code=0, *options):
         (project / "replay.json").write_text(json.dumps(config))
-        promptfoo("-c", "replay.json", "-o", "out.json", code=code)
+        promptfoo("-c", "replay.json", "-o", "out.json", *options, code=code)
         rows = json.loads((project / "out.json").read_text())["results"]["results"]
         return sorted(rows, key=lambda one: (one["testIdx"], one["promptIdx"]))
 
@@ -50,18 +50,19 @@ def test_the_provider_plays_all_three_modes(run):
         "by-var": {"source": EVAL + ":{{test}}"},
         "inline": {"messages": [user("Hi"), assistant("Hello")], "mode": "step"},
     }
-    tests = [{"providers": ["steps"], "vars": {"n": n}} for n in range(22)]
+    tests = [{"providers": ["steps"], "vars": {"turn": turn}} for turn in range(4, 25)]
+    tests += [{"providers": ["steps"], "vars": {"n": 0}}]
     tests += [{"providers": ["by-var"], "vars": {"test": test}} for test in (0, 2, 9)]
     tests += [{"providers": ["ids"], "vars": {"n": 0}}, {"providers": ["inline"], "vars": {"turn": "2"}}]
     providers = [{"id": PLUGIN, "label": label, "config": config} for label, config in configs.items()]
-    *steps, past, full, half, missing, tail, inline = run(
+    *steps, unplaced, full, half, missing, tail, inline = run(
         {"prompts": ["-"], "providers": providers, "tests": tests}, 100
     )
 
     assert [one["response"]["output"] for one in steps] == [f"Line {n}" for n in range(4, 25)]
     last = {"replayMode": "step", "replayTurn": 24, "totalTurns": 24, "isComplete": True, "originalRole": "assistant"}
     assert steps[-1]["response"]["metadata"] == last
-    assert "past the end" in past["error"]
+    assert "Give each test a `turn` var" in unplaced["error"]
     assert full["response"]["output"] == TEXT
     assert full["response"]["metadata"] == {"replayMode": "full", "totalTurns": 24, "messages": MESSAGES}
     assert half["response"]["output"] == "user: half ?"
@@ -69,6 +70,23 @@ def test_the_provider_plays_all_three_modes(run):
     assert tail["response"]["output"] == "assistant: Line 23\n---\nassistant: Line 24"
     assert tail["response"]["metadata"]["startTurn"] == 23
     assert inline["response"]["output"] == "Hello"
+
+
+def test_steps_stay_in_order_beside_another_provider(run):
+    steps = {"id": PLUGIN, "config": {"source": f"{EVAL}:0", "mode": "step", "startFromTurn": 4}}
+    tests = [{"vars": {"n": n}} for n in range(22)]
+    *played, past = run({"prompts": ["-"], "providers": ["echo", steps], "tests": tests}, 100, "-j", 4)[1::2]
+    assert [(one["success"], one["response"]["output"]) for one in played] == [
+        (True, f"Line {n}") for n in range(4, 25)
+    ]
+    assert "past the end" in past["error"]
+
+
+def test_a_second_run_plays_what_is_stored_now_and_not_promptfoos_cache(run, replaylog, write):
+    config = {"prompts": ["-"], "providers": [{"id": PLUGIN, "config": {"source": f"{EVAL}:1"}}]}
+    assert run(config)[0]["response"]["output"] == SHORT
+    replaylog("import", write(export([row(1, id="later", messages=[user("Changed")])], EVAL)), check=True)
+    assert run(config)[0]["response"]["output"] == "user: Changed"
 
 
 @pytest.mark.parametrize("hook", ["beforeEach", "beforeAll"])
@@ -99,6 +117,13 @@ def test_the_plugin_says_when_replaylog_is_gone(plugin, monkeypatch, tmp_path):
     assert f"not on PATH, {sys.executable} does not have it" in answer["error"]
 
 
+def test_a_hooks_error_has_its_cause_on_the_line_that_promptfoo_shows(promptfoo, plugin, project):
+    config = {"prompts": ["{{log}}"], "providers": ["echo"], "tests": [{"vars": {"log": "{{replay:gone:1}}"}}]}
+    (project / "gone.json").write_text(json.dumps(config))
+    done = promptfoo("-c", "gone.json", "-x", f"{PLUGIN}:beforeEach", code=1)
+    assert re.search("Error running Python script: .*There is no", done.stdout + done.stderr)
+
+
 def test_another_file_of_that_name_is_not_overwritten(replaylog, write, tmp_path):
     own = write("print('mine')", "replaylog_plugin.py")
     assert "not replaylog's" in replaylog("promptfoo-plugin", cwd=tmp_path).stderr
@@ -115,6 +140,13 @@ def test_steps_follow_the_tests_whatever_order_they_arrive_in():
     assert [answer["metadata"]["replayTurn"] for answer in answers] == [3, 1, 2, 4]
 
 
+def test_repeats_are_steps_only_for_a_lone_test():
+    config = {"source": "repeated", "mode": "step"}
+    assert provider.respond(config, {"testIdx": 2, "repeatIndex": 2}, load)["metadata"]["replayTurn"] == 3
+    with pytest.raises(ReplaylogError, match="tests are repeated"):
+        provider.respond(config, {"testIdx": 3, "repeatIndex": 1}, load)
+
+
 @pytest.mark.parametrize(
     ("config", "cause"),
     [
@@ -122,6 +154,7 @@ def test_steps_follow_the_tests_whatever_order_they_arrive_in():
         ({"source": "a", "evalId": "b"}, "has source and evalId"),
         ({"evalId": "b"}, "needs testIdx"),
         ({"source": "a", "startFromTurn": "two"}, "whole number"),
+        ({"source": "a", "start_from_turn": 2}, "Did you mean startFromTurn"),
         ({"source": "{{ref}}"}, "no such var"),
         ({"source": "lost"}, "no turns to replay"),
     ],
