@@ -83,13 +83,21 @@ def test_the_button_saves_the_history_up_to_a_turn(load, owner, turn, length):
         ("openai:gpt-4o", "openai:chat:gpt-4o"),
         ("anthropic:messages:claude-x", "anthropic:messages:claude-x"),
         ("openai:codex-sdk", "openai:chat:codex-sdk"),
-        ("exec:./agent.sh", "openai:chat:gpt-4.1-mini"),
-        ("http://127.0.0.1:9/chat", "openai:chat:gpt-4.1-mini"),
     ],
 )
 def test_only_a_chat_model_is_copied_as_the_provider(load, cli, original, saved):
     load([row(provider={"id": original, "label": "Ours"})])
     assert f"providers:\n  - {saved}\n" in cli("export", "eval-1:0", "--format", "promptfoo").stdout
+
+
+def test_no_model_is_guessed_for_another_provider(load, cli, promptfoo, project, monkeypatch):
+    load([row(provider={"id": "exec:./agent.sh"})])
+    assert "name a model" in cli("export", "eval-1:0", "--format", "promptfoo", "-o", project / "saved.yaml").stderr
+    assert "agent.sh" not in (project / "saved.yaml").read_text()
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    monkeypatch.setenv("OPENAI_API_KEY", "-")
+    done = promptfoo("-c", "saved.yaml", code=1)
+    assert "name-a-model-here" in done.stdout + done.stderr
 
 
 def test_a_history_with_nothing_to_answer_is_refused(load, cli):

@@ -27,7 +27,7 @@ STAND_IN = """\
 providers:
   - "{{ ('openai:chat:default' if env.OPENAI_BASE_URL else 'name-a-model-here-or-with--r') | trim }}"
 """
-"""A guessed model would cost money, and send the log to a vendor. promptfoo needs a filter to read an unset variable."""
+"""A guessed model would cost money and send the log to a vendor. promptfoo reads an unset variable only by a filter."""
 OPENING = """\
 # Saved by replaylog. Run it with: promptfoo eval -c FILE
 # In each test, the model gets a recorded history and gives the next answer.
