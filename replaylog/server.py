@@ -16,6 +16,8 @@ from replaylog.core import limits
 from replaylog.core.errors import ReplaylogError
 
 DEFAULT_PORT = 8765
+THREADS = limits.LIVE_BRANCHES + 8
+"""Pages still load while the most branches are answering."""
 
 
 def listen(host: str, port: int | None) -> socket.socket:
@@ -49,7 +51,7 @@ def last_address() -> str:
 def run(listener: socket.socket, ready: Callable[[], None]) -> None:
     application = get_wsgi_application()
     get_resolver().url_patterns  # noqa: B018 - Loads the views now, so that the first page is quick.
-    server = create_server(application, sockets=[listener], threads=8, max_request_body_size=limits.FILE_BYTES)
+    server = create_server(application, sockets=[listener], threads=THREADS, max_request_body_size=limits.FILE_BYTES)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     ready()
     server.run()

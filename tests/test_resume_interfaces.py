@@ -1,6 +1,7 @@
 """Resume on the pages without JavaScript, on the command line and in the API."""
 
 import json
+from threading import BoundedSemaphore
 
 import pytest
 from django.test import Client
@@ -103,3 +104,22 @@ def test_the_api_forks_once_and_goes_on(api, cli):
     api.say("Refunded.")
     assert client.post(f"{url}/turns", {}, "application/json").json()["state"] == "answered"
     assert client.get(url).json()["messages"][-1]["text"] == "Refunded."
+
+
+def test_a_branch_beyond_the_limit_keeps_its_message_and_can_try_again(api, cli, monkeypatch):
+    monkeypatch.setattr("conversations.resuming.answering._places", places := BoundedSemaphore(1))
+    ref = store(support()).ref
+    with places:
+        done = cli("resume", ref, "--from-turn", 2, "--message", "Late?", "--model", "openai:small", "--json")
+    branch = json.loads(done.stdout)
+    assert "answering already" in branch["problem"]
+    api.say("No.")
+    assert cli("resume", branch["ref"]).exit_code == 0
+    assert [request["messages"][-1] for request in api.requests] == [user("Late?")]
+    assert places.acquire(blocking=False)
+
+
+def test_a_branch_is_saved_as_a_test_with_its_own_model(api, cli):
+    api.say("Hello.")
+    ref = resume(store(support()), 2).branch.conversation.ref
+    assert "providers:\n  - openai:chat:small\n" in cli("export", ref, "--format", "promptfoo").stdout

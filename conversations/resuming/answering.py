@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from threading import BoundedSemaphore
 
 from django.conf import settings
 from django.db import transaction
@@ -19,6 +21,8 @@ from replaylog.core.exactjson import Json, as_list, dumps
 from replaylog.core.messages import Message
 from replaylog.core.parsing import parse
 from replaylog.core.text import counted
+
+_places = BoundedSemaphore(limits.LIVE_BRANCHES)
 
 
 class Added(Struct):
@@ -62,10 +66,22 @@ def go_on(
                 conversation.deliveries.create(key=key, digest=key)
         yield from added
         try:
-            yield from _play(standing)
+            with _place():
+                yield from _play(standing)
         except chat.ModelError as error:
             branch.problem = str(error)
             _add(standing, [], "")
+
+
+@contextmanager
+def _place() -> Iterator[None]:
+    """Refuse and do not queue: a request that waits holds a server's thread too."""
+    if not _places.acquire(blocking=False):
+        raise chat.ModelError(f"{limits.LIVE_BRANCHES} branches are answering already. Try again when one is done.")
+    try:
+        yield
+    finally:
+        _places.release()
 
 
 def _typed(standing: Standing, message: str | None, results: Sequence[str]) -> list[Json]:
