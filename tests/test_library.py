@@ -87,3 +87,17 @@ def test_each_mode_plays_its_turns():
 def test_a_replay_that_cannot_be_played_says_why(arguments, cause):
     with pytest.raises(library.ReplaylogError, match=cause):
         library.Replay(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda: library.Replay("eval-1:0"), r"replaylog\.load"),
+        (lambda: library.Replay([{"role": "user", "content": "Hi"}], "from-turn", "1"), "whole number"),
+        (lambda: library.search(77), "query must be a string"),
+        (lambda: library.conversations({"id": "eval-1"}), "eval must be a string"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(mistake, cause):
+    with pytest.raises(library.ReplaylogError, match=cause):
+        mistake()

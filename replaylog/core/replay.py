@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from replaylog.core.errors import NotFoundError
+from replaylog.core.errors import NotFoundError, ReplaylogError
 from replaylog.core.messages import Message, describe
 
 
@@ -14,6 +14,8 @@ class Mode(StrEnum):
 
 def turns_shown(total: int, mode: Mode = Mode.FULL, turn: int | None = None) -> range:
     """Return the turns, counted from 1, that a mode shows when it stands at a turn."""
+    if not isinstance(turn, int | None):
+        raise ReplaylogError(f"A turn is a whole number, not {turn!r}.")
     if turn is not None and not 1 <= turn <= total:
         has = f"turns 1 to {total}" if total else "no turns"
         raise NotFoundError(f"There is no turn {turn}: this conversation has {has}.")

@@ -55,6 +55,10 @@ class Replay:
     ) -> None:
         if mode not in list(Mode):
             raise ReplaylogError(f"There is no mode {mode!r}. The modes are {', '.join(Mode)}.")
+        if isinstance(conversation, str):
+            raise ReplaylogError(
+                "Replay needs a conversation or a list of messages. For a reference, use replaylog.load(ref)."
+            )
         if not isinstance(conversation, Conversation):
             conversation = Conversation(checked(conversation))
         self.conversation, self.mode, self.total_turns = conversation, Mode(mode), len(conversation.messages)

@@ -28,13 +28,22 @@ def evals() -> list[Json]:
 
 def conversations(eval: str | None = None, *, selection: str | None = None, limit: int | None = None) -> list[Json]:
     """Return rows as `replaylog list --json` does. A selection is `failing`, `errors-only` or `failing-only`."""
-    return _child.ask({"ask": "conversations", "eval": eval, "selection": selection, "limit": _limit(limit)})
+    return _child.ask(
+        {"ask": "conversations", "eval": _text("eval", eval), "selection": selection, "limit": _limit(limit)}
+    )
 
 
 def search(query: str, *, eval: str | None = None, roles: Sequence[str] = (), limit: int | None = 10) -> Json:
     """Return the `total` and the best `hits`, as `replaylog search --json` does."""
     roles = [roles] if isinstance(roles, str) else list(roles)
-    return _child.ask({"ask": "search", "query": query, "eval": eval, "roles": roles, "limit": _limit(limit)})
+    question = {"query": _text("query", query) or "", "eval": _text("eval", eval), "roles": roles}
+    return _child.ask({"ask": "search", **question, "limit": _limit(limit)})
+
+
+def _text(name: str, value: object) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise ReplaylogError(f"{name} must be a string, not {type(value).__name__}.")
+    return value
 
 
 def _limit(limit: int | None) -> int | None:
