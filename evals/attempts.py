@@ -11,7 +11,7 @@ from django.db import connection
 from django.db.models import Count, Max, Min
 from msgspec import Struct, structs
 
-from conversations import bulk, writing
+from conversations import bulk, locks, writing
 from conversations.fields import among
 from conversations.models import Conversation
 from evals.models import Attempt, Eval, Result
@@ -115,6 +115,7 @@ def write(eval: Eval, drafts: Sequence[Draft], results: dict[Cell, int]) -> Sequ
 
 def publish(eval: Eval, attempt_ids: Sequence[int]) -> None:
     """Show written attempts, in the caller's transaction: number them, and make each result follow its latest."""
+    locks.until_commit(f"publish-{eval.pk}")  # Or an import and a retry would each count without the other.
     is_new, new = among("id", attempt_ids)
     touched = f"SELECT result_id FROM evals_attempt WHERE {is_new}"
     figures = (*FIGURES, "conversation_id")
