@@ -74,6 +74,8 @@ def test_calls_that_change_things_face_each_other_although_equal_reads_cross_the
 def test_the_call_that_went_through_faces_the_other_sides_and_the_refused_one_a_gap():
     left = [*used("book", "Error: full", id=7, seat=1), *used("book", id=7, seat=2)]
     assert changes(left, used("book", id=7, seat=3)) == [Change.LEFT_ONLY, Change.ARGUMENTS]
+    refused, _ = align(steps(left), steps(used("book", id=7, seat=3)))
+    assert (refused.differs(Focus.WRITES), refused.differs(Focus.CALLS)) == (False, True)
 
 
 def test_without_tools_turns_align_around_an_inserted_exchange():

@@ -47,7 +47,7 @@ def test_without_siblings_it_asks_for_a_reference_and_explains_a_wrong_one(owner
 
 
 def test_a_call_on_one_side_faces_a_labelled_gap_and_its_error_is_a_hint(owner, trials):
-    text = owner.get(f"/compare/{trials[0]}/{trials[1]}/").text
+    text = owner.get(f"/compare/{trials[0]}/{trials[1]}/?focus=calls").text
     assert "add_insurance</span> call here in A" in text
     assert re.search("First tool error.*add_insurance</b> in B", text)
 
@@ -65,7 +65,8 @@ def test_long_conversations_come_in_small_pages_that_leave_no_row_out(owner, loa
     seen, query = [], [""]
     while query:
         text = owner.get(f"/compare/{left}/{right}/{query[0]}").text
-        assert len(rows := re.findall(r'id="row-(\d+)"', text)) <= 50
+        rows = re.findall(r'id="row-(\d+)"', text)
+        assert len(rows) <= 50
         seen += map(int, rows)
         query = re.findall(r'class="folded later" href="([^"]+)"', text)
     assert seen == list(range(120))
@@ -109,3 +110,12 @@ def test_attempts_are_siblings_and_keep_their_numbers(cli, owner, load):
 def test_too_long_a_conversation_is_refused_by_name(cli, trials, monkeypatch):
     monkeypatch.setattr(limits, "COMPARED_STEPS", 5)
     assert "eval-1:0:0 has 8 turns" in cli("compare", "eval-1:0", "eval-1:2").stderr
+
+
+def test_a_retrys_row_links_to_before_beside_after(owner, load):
+    load([trial(0, "fail")])
+    run = load([trial(0, "pass", createdAt="2026-03-02T09:00:00Z")])
+    before, after = run.results.get().attempts.order_by("number")
+    retry = run.retries.create(state="done")
+    retry.cells.create(result=before.result, before=before, after=after)
+    assert f'"/compare/{before.conversation_id}/{after.conversation_id}/"' in owner.get(retry.get_absolute_url()).text

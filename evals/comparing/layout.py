@@ -61,7 +61,7 @@ def _folded(rows: Sequence[Row], focus: Focus, opened: int, asked: int) -> Itera
         stretch = list(group)
         # What was said just before a difference stays in view.
         last = stretch[-1]
-        kept = int(last is not rows[-1] and bool(last.left and last.right) and last.step.role in ("user", "assistant"))
+        kept = int(last is not rows[-1] and last.step.role in ("user", "assistant"))
         if differs or len(stretch) == kept:
             yield from stretch
         else:
@@ -70,14 +70,15 @@ def _folded(rows: Sequence[Row], focus: Focus, opened: int, asked: int) -> Itera
 
 
 def _fold(rows: Sequence[Row]) -> Fold:
-    same = [row for row in rows if row.change is Change.SAME]
-    other = [row for row in rows if row.change is not Change.SAME]
+    same = [row for row in rows if row.change is Change.SAME and not row.refused]
+    other = [row for row in rows if row.change is not Change.SAME and not row.refused]
     counts = [
         (sum(not row.step.is_call for row in same), "equal message"),
         (sum(row.step.is_call for row in same), "equal call"),
         (sum(not row.step.is_call for row in other), "differing message"),
         (sum(row.reads for row in other), "differing read"),
         (sum(row.step.is_call and not row.reads for row in other), "differing result"),
+        (sum(row.refused for row in rows), "failed call"),
     ]
     return Fold(rows[0].number, rows[-1].number + 1, " · ".join(counted(*count) for count in counts if count[0]))
 

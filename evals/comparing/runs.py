@@ -8,6 +8,7 @@ from math import comb
 
 from django.db.models import Sum
 
+from evals.charts import suite
 from evals.comparing.conversations import side_by_side_url
 from evals.comparing.pairing import Pair, Trial, pair_results
 from evals.models import Eval
@@ -149,6 +150,5 @@ def telling_trials(pair: Pair) -> tuple[Trial | None, Trial | None]:
 
 
 def previous_run(run: Eval) -> Eval | None:
-    """The latest earlier eval with the same description and format."""
-    same = Eval.objects.complete().filter(format=run.format, description=run.description)
-    return same.filter(started_at__lte=run.started_at).exclude(started_at=run.started_at, pk__gte=run.pk).first()
+    earlier = suite(run).filter(started_at__lte=run.started_at)
+    return earlier.exclude(started_at=run.started_at, pk__gte=run.pk).first()

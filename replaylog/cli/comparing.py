@@ -78,6 +78,11 @@ def _print_differences(comparison: "Comparison") -> None:
                 text = one_line(texts[side == "B"], WIDTH + 2)
                 click.echo(output.styled(f"  {side}: {text}", fg="red" if step.failed else None))
     click.echo(f"\n{counted(len(comparison.differences), 'difference')}{COUNTED[comparison.focus]}.")
+    if error := comparison.first_error:
+        failed = [
+            f"{side} turn {step.turn}" for side, step in (("A", error.left), ("B", error.right)) if step and step.failed
+        ]
+        click.echo(output.styled(f"First tool error: {error.step.name} ({', '.join(failed)})"))
     if comparison.focus == "writes" and comparison.reads:
         click.echo(output.styled(f"Skipped as only reading: {', '.join(sorted(comparison.reads))}", dim=True))
 

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.logs import row, user
 from tests.trials import booking_trials
 
 
@@ -31,3 +32,11 @@ def test_a_phone_without_javascript_unfolds_and_does_not_scroll_sideways(new_pag
     page.locator(".folded").first.click()
     expect(page.get_by_text("I need a flight to Oslo")).to_have_count(2)
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_long_comparison_loads_on_as_one_scrolls(page, load):
+    run = load([row(n, messages=[user(f"{n} says {turn}") for turn in range(70)]) for n in (0, 1)])
+    page.goto("/compare/{}/{}/".format(*run.results.values_list("conversation", flat=True)))
+    expect(page.locator(".facing")).to_have_count(50)
+    page.keyboard.press("End")
+    expect(page.locator(".facing")).to_have_count(70)

@@ -44,8 +44,13 @@ class Row(Struct, gc=False):
         if self.change is Change.SAME:
             return False
         if focus is Focus.WRITES:  # Results alone differ by every id and time that a tool makes up.
-            return self.step.is_call and not self.reads and self.change is not Change.RESULT
+            return self.step.is_call and not (self.reads or self.refused) and self.change is not Change.RESULT
         return self.step.is_call or focus is Focus.ALL
+
+    @property
+    def refused(self) -> bool:
+        """The call failed wherever it was made, so it changed nothing."""
+        return all(step.failed for step in (self.left, self.right) if step)
 
     @property
     def fields(self) -> list[Field]:
