@@ -31,6 +31,7 @@ def test_a_phone_without_javascript_unfolds_and_does_not_scroll_sideways(new_pag
     page.goto(f"/compare/{load(booking_trials()).results.get(test=0).conversation_id}/")
     page.locator(".folded").first.click()
     expect(page.get_by_text("I need a flight to Oslo")).to_have_count(2)
+    page.wait_for_load_state()  # The text is there before its stylesheets are.
     assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 
