@@ -79,6 +79,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "conversations.access.context",
             ],
         },
     }
@@ -90,7 +91,7 @@ TASKS = {"default": {"BACKEND": "replaylog.task_backend.ThreadBackend"}}
 RUNTIME_VARS = records.RUNTIME_VARS | frozenset(words("REPLAYLOG_RUNTIME_VARS"))
 MODEL_TIMEOUT = seconds("REPLAYLOG_MODEL_TIMEOUT", 300)
 
-AUTHENTICATION_BACKENDS = ["django.contrib.auth.backends.ModelBackend", "sesame.backends.ModelBackend"]
+AUTHENTICATION_BACKENDS = ["replaylog.accounts.backends.Backend", "sesame.backends.ModelBackend"]
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "login"

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRedirect
 
 from conversations import notes
+from conversations.access import needs
 from conversations.models import Note, Tag
 from conversations.pages import page, wants_fragment
 from conversations.place import Place
@@ -29,6 +30,7 @@ class NoteForm(forms.Form):
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
+@needs("note")
 def note_form(request: HttpRequest, pk: int, note_pk: int | None = None) -> HttpResponse:
     """`?on=N` offers turn N for a new note. Without it, the viewer's current turn is offered."""
     posted = request.method == "POST"

@@ -12,6 +12,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_POST
 
 from conversations import resuming
+from conversations.access import needs
 from conversations.models import Branch
 from conversations.pages import page
 from conversations.place import Place
@@ -30,6 +31,7 @@ Events = Generator[str | resuming.Added, None, None]
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
+@needs("resume")
 def resume(request: HttpRequest, pk: int) -> HttpResponseBase:
     conversation = None
     try:
@@ -61,6 +63,7 @@ def resume(request: HttpRequest, pk: int) -> HttpResponseBase:
 
 
 @require_POST
+@needs("resume")
 def go_on(request: HttpRequest, pk: int) -> HttpResponseBase:
     try:
         if not (branch := resuming.branch_of(find(pk))):

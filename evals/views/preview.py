@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
+from conversations.access import needs
 from conversations.pages import page
 from conversations.paging import ROWS
 from evals import retrying
@@ -26,6 +27,7 @@ SALT = "evals.retry"
 
 
 @require_POST
+@needs("retry")
 def preview(request: HttpRequest, pk: int) -> HttpResponse:
     """Takes a list's filter as its query string, or with `ticked` the results that the form names."""
     run = get_object_or_404(Eval.objects.complete(), pk=pk)
@@ -72,6 +74,7 @@ def preview_page(request: HttpRequest, run: Eval, results: ResultQuerySet, selec
 
 
 @require_POST
+@needs("retry")
 def start(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Eval.objects.complete(), pk=pk)
     try:

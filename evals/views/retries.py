@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
+from conversations.access import needs
 from conversations.pages import page, wants_fragment
 from conversations.paging import paginate, rows_on
 from evals import retrying
@@ -49,6 +50,7 @@ def retry_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
+@needs("retry")
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     retry = get_object_or_404(Retry, pk=pk)
     retrying.cancel(retry)
@@ -56,6 +58,7 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
+@needs("retry")
 def resume(request: HttpRequest, pk: int) -> HttpResponse:
     retry = get_object_or_404(Retry, pk=pk)
     try:

@@ -3,6 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from conversations.access import needs
 from evals.models import Eval
 from evals.uploads import import_upload
 from replaylog.core.errors import ReplaylogError
@@ -11,6 +12,7 @@ WARNINGS = 10
 
 
 @require_POST
+@needs("import")
 def upload(request: HttpRequest) -> HttpResponse:
     """Import each file on its own, so that a bad one does not hold up the rest."""
     files = request.FILES.getlist("files")

@@ -57,3 +57,33 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.prefix
+
+
+class Action(models.Model):  # noqa: DJ008
+    """Has no table. Django wants a model for the permissions that `conversations.access` asks about."""
+
+    class Meta:
+        managed = False
+        default_permissions = ()
+        permissions = [
+            ("import", "import: add logs"),
+            ("retry", "retry: run tests again"),
+            ("resume", "resume: go on with a live model"),
+            ("delete", "delete: remove evals and conversations"),
+            ("write", "write: save agents' conversations through the API"),
+            ("note", "note: write notes and tags"),
+        ]
+
+
+class SignInTry(models.Model):
+    """A recent password that was wrong, or is being checked."""
+
+    name = models.CharField(max_length=64, db_index=True, help_text="A digest: people type passwords there by mistake.")
+    address = models.CharField(max_length=64, db_index=True)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.address} at {self.at}"

@@ -13,6 +13,7 @@ from ninja.params.functions import Header
 from pydantic import AfterValidator, AwareDatetime, WithJsonSchema
 
 from conversations import live
+from conversations.access import needs
 from conversations.models import Conversation
 from replaylog.api.errors import refusal
 from replaylog.core import exactjson, limits
@@ -90,6 +91,7 @@ class Saved(Schema):
 
 
 @router.post("/conversations/{path:id}/messages", response=Saved)
+@needs("write")
 def append(
     request: HttpRequest,
     id: str,
@@ -121,6 +123,7 @@ def load(request: HttpRequest, id: str, key: Query[list[str]] = []) -> HttpRespo
 
 
 @router.put("/conversations/{path:id}", response=Saved)
+@needs("write")
 def save(request: HttpRequest, id: str, body: History, if_match: str = Header("", alias="If-Match")) -> HttpResponse:
     """Save a whole history. One that does not extend the stored history is a 409, unless it carries the ETag."""
     etags = [tag.removeprefix("W/") for tag in parse_etags(if_match)]  # A proxy that compresses makes it weak.
@@ -134,6 +137,7 @@ def load_awkward(request: HttpRequest, id: str, key: Query[list[str]] = []) -> H
 
 
 @router.put("/conversations/{path:id}/messages", include_in_schema=False)
+@needs("write")
 def save_awkward(request: HttpRequest, id: str, body: History, tag: str = Header("", alias="If-Match")) -> HttpResponse:
     return save(request, f"{id}/messages", body, tag)
 

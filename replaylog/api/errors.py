@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
+from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.http.multipartparser import MultiPartParserError
 from django.views.decorators.csrf import csrf_exempt
@@ -14,7 +14,15 @@ from conversations.live import ConflictError
 from replaylog.core import limits
 from replaylog.core.errors import NotFoundError, ReplaylogError
 
-EXPECTED = (ReplaylogError, HttpError, ValidationError, Http404, SuspiciousOperation, MultiPartParserError)
+EXPECTED = (
+    ReplaylogError,
+    HttpError,
+    ValidationError,
+    Http404,
+    PermissionDenied,
+    SuspiciousOperation,
+    MultiPartParserError,
+)
 FIELDS_NAMED = 10
 
 
@@ -32,6 +40,8 @@ def answer(request: HttpRequest, error: Any) -> HttpResponse:
             return refusal(400, f"The body is not JSON: {cause}.")
         case HttpError():
             return refusal(error.status_code, str(error))
+        case PermissionDenied():
+            return refusal(403, str(error))
         case ValidationError():
             return refusal(422, " ".join(map(_problem, error.errors[:FIELDS_NAMED])))
         case RequestDataTooBig():

@@ -5,6 +5,7 @@ from django.http import HttpRequest
 from ninja import Router
 from ninja.errors import HttpError
 
+from conversations.access import needs
 from evals.listing import eval_json
 from evals.uploads import import_upload
 from replaylog.core.exactjson import Json
@@ -19,6 +20,7 @@ _BODY = {
 
 
 @router.post("/imports", response=dict[str, Any], openapi_extra={"requestBody": {"content": _BODY, "required": True}})
+@needs("import")
 def import_log(request: HttpRequest, name: str = "upload", format: str | None = None) -> Json:
     """Import one log: the body itself, or the file of a form. `name` names a log that has no id of its own.
 

@@ -5,6 +5,7 @@ from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 
 from conversations import notes
+from conversations.access import needs
 from conversations.models import Note
 from evals.references import find_conversation
 from replaylog.api.reading import Window
@@ -37,6 +38,7 @@ def list_notes(request: HttpRequest, window: Query[Window], ref: str | None = No
 
 
 @router.post("/notes", response={201: dict[str, Any]})
+@needs("note")
 def add_note(request: HttpRequest, body: NewNote) -> HttpResponse:
     """Its author is the token's user."""
     author = request.user.get_username()
@@ -45,6 +47,7 @@ def add_note(request: HttpRequest, body: NewNote) -> HttpResponse:
 
 
 @router.patch("/notes/{int:note_id}", response=dict[str, Any])
+@needs("note")
 def edit_note(request: HttpRequest, note_id: int, body: NoteChange) -> Json:
     """Replace its text, its tags, or both."""
     _allow(request, note_id)
@@ -52,6 +55,7 @@ def edit_note(request: HttpRequest, note_id: int, body: NoteChange) -> Json:
 
 
 @router.delete("/notes/{int:note_id}", response={204: None})
+@needs("note")
 def delete_note(request: HttpRequest, note_id: int) -> HttpResponse:
     _allow(request, note_id)
     notes.delete(Note.objects.filter(pk=note_id))

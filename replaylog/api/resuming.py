@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Field, Router, Schema
 
 from conversations import resuming
+from conversations.access import needs
 from conversations.models import Branch
 from evals.references import find_conversation
 from replaylog.api.errors import refusal
@@ -34,6 +35,7 @@ class TurnRequest(Request):
 
 
 @router.post("/branches", response={201: dict[str, Any]})
+@needs("resume")
 def make_branch(request: HttpRequest, body: ForkRequest) -> HttpResponse:
     """Resume a conversation from a turn. This calls a model, and answers when the model has."""
     cut = resuming.Cut(find_conversation(body.ref), body.from_turn)
@@ -51,6 +53,7 @@ def read_branch(request: HttpRequest, ref: str) -> HttpResponse:
 
 
 @router.post("/branches/{ref}/turns", response=dict[str, Any])
+@needs("resume")
 def go_on(request: HttpRequest, ref: str, body: TurnRequest) -> HttpResponse:
     """Send a message or the results that it waits for. With neither, try again after a failure."""
     branch = _find(ref)

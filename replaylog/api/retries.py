@@ -4,6 +4,7 @@ from uuid import UUID, uuid4
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Field, Router, Schema
 
+from conversations.access import needs
 from evals import retrying
 from evals.models import Eval, ResultQuerySet, Retry
 from evals.references import find_conversation, find_eval
@@ -26,6 +27,7 @@ class RetryRequest(Schema):
 
 
 @router.post("/evals/{path:eval_id}/retries", response={200: dict[str, Any], 202: dict[str, Any]})
+@needs("retry")
 def start_retry(request: HttpRequest, eval_id: str, body: RetryRequest) -> HttpResponse:
     """Match results with today's tests and run them again. 202 means that this request started a retry."""
     run = find_eval(eval_id)
@@ -59,6 +61,7 @@ def read_retry(request: HttpRequest, number: int) -> Json:
 
 
 @router.post("/retries/{int:number}/cancel", response=dict[str, Any])
+@needs("retry")
 def cancel_retry(request: HttpRequest, number: int) -> Json:
     """Stop it. What has finished is kept."""
     retrying.cancel(_find(number))
@@ -66,6 +69,7 @@ def cancel_retry(request: HttpRequest, number: int) -> Json:
 
 
 @router.post("/retries/{int:number}/continue", response=dict[str, Any])
+@needs("retry")
 def continue_retry(request: HttpRequest, number: int) -> Json:
     """Run what it left undone."""
     return _retry_json(retrying.resume(_find(number)))

@@ -1,0 +1,41 @@
+"""Who may do what. Every active user reads, and each action that changes something is a permission."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Literal, TypeVar, cast, get_args
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest
+from django.utils.functional import SimpleLazyObject
+
+Action = Literal["import", "retry", "resume", "delete", "write", "note"]
+ACTIONS: tuple[Action, ...] = get_args(Action)
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+def may(user: Any, action: Action) -> bool:
+    return user.has_perm(f"accounts.{action}")
+
+
+def needs(action: Action) -> Callable[[View], View]:
+    """Guard a view, or an API route when it stands under the route's own decorator."""
+
+    def guard(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+            if not may(request.user, action):
+                raise PermissionDenied(
+                    f"The user {request.user.get_username()} lacks the permission “{action}”. "
+                    "An administrator can grant it."
+                )
+            return view(request, *args, **kwargs)
+
+        return cast(View, guarded)
+
+    return guard
+
+
+def context(request: HttpRequest) -> dict[str, Any]:
+    """Let templates ask `{% if may.retry %}`."""
+    return {"may": SimpleLazyObject(lambda: {action: may(request.user, action) for action in ACTIONS})}
