@@ -74,9 +74,28 @@ class Origin(models.Model):
     path = PlainTextField(db_index=True)
     stamp = PlainTextField(help_text="While the source gives the same stamp, it need not be read again.")
     header = PackedJSONField(help_text="All that the source has beside its rows, with its secrets masked.")
+    partial = models.BooleanField(default=False, help_text="The source holds something that was deleted here.")
 
     def __str__(self) -> str:
         return self.path
+
+
+class Tombstone(models.Model):
+    """A hash by which something deleted is known again in a followed source. `evals.tombstones` makes them."""
+
+    mark = models.BigIntegerField(db_index=True)
+    eval = models.BigIntegerField(null=True, db_index=True, help_text="The number that its eval has or had.")
+    result = models.BigIntegerField(null=True, db_index=True, help_text="Empty if it is about a whole run.")
+
+    def __str__(self) -> str:
+        return f"Tombstone {self.pk}"
+
+
+class Erasure(models.Model):
+    """Stands from when a delete hides something until its text has left the database's files."""
+
+    def __str__(self) -> str:
+        return f"Erasure {self.pk}"
 
 
 class Outcome(models.Model):

@@ -15,6 +15,27 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Erasure",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Tombstone",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("mark", models.BigIntegerField(db_index=True)),
+                (
+                    "eval",
+                    models.BigIntegerField(db_index=True, help_text="The number that its eval has or had.", null=True),
+                ),
+                (
+                    "result",
+                    models.BigIntegerField(db_index=True, help_text="Empty if it is about a whole run.", null=True),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Eval",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -99,6 +120,10 @@ class Migration(migrations.Migration):
                     conversations.fields.PackedJSONField(
                         help_text="All that the source has beside its rows, with its secrets masked."
                     ),
+                ),
+                (
+                    "partial",
+                    models.BooleanField(default=False, help_text="The source holds something that was deleted here."),
                 ),
                 (
                     "eval",
