@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from conversations import notes
+from conversations.access import may
 from conversations.filters import NO_TERMS
 from conversations.models import Conversation, Note
 from conversations.search import Matches, search
@@ -25,6 +26,15 @@ class RecordAdmin(_ModelAdmin):
 
     list_per_page = 50
     show_full_result_count = False
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return True  # Whoever is let into the admin reads the same on the pages.
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+    def has_retry_permission(self, request: HttpRequest) -> bool:
+        return may(request.user, "retry")
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -136,7 +146,7 @@ class NoteAdmin(RecordAdmin):
         return notes.matching()
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return request.user.has_perm("conversations.delete_note")
+        return may(request.user, "delete")
 
     def delete_model(self, request: HttpRequest, obj: Note) -> None:
         notes.delete(Note.objects.filter(pk=obj.pk))

@@ -37,11 +37,11 @@ class EvalAdmin(RecordAdmin):
         first = f" (first attempt: {Tally(run.summary['first'])})" if run.summary["retried"] else ""
         return f"{Tally(run.summary['latest'])}{first}"
 
-    @admin.action(description="Retry the selected eval's errors")
+    @admin.action(description="Retry the selected eval's errors", permissions=["retry"])
     def retry_errors(self, request: HttpRequest, evals: QuerySet[Eval]) -> HttpResponse | None:
         return self._preview(request, evals, "errors-only")
 
-    @admin.action(description="Retry the selected eval's failures and errors")
+    @admin.action(description="Retry the selected eval's failures and errors", permissions=["retry"])
     def retry_failing(self, request: HttpRequest, evals: QuerySet[Eval]) -> HttpResponse | None:
         return self._preview(request, evals, "failing")
 
@@ -94,7 +94,7 @@ class ResultAdmin(SearchableAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Result]:
         return Result.objects.complete().prefetch_related("eval")
 
-    @admin.action(description="Retry selected results")
+    @admin.action(description="Retry selected results", permissions=["retry"])
     def retry(self, request: HttpRequest, results: ResultQuerySet) -> HttpResponse | None:
         run = _only(request, Eval.objects.filter(pk__in=results.values("eval")))
         return preview_page(request, run, results) if run else None

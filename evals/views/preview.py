@@ -59,14 +59,16 @@ def preview_page(request: HttpRequest, run: Eval, results: ResultQuerySet, selec
     except retrying.NoRunnerError as error:
         return page(request, "evals/preview.html", context | {"command": error.command})
     except ReplaylogError as error:
-        return page(request, "evals/preview.html", context | {"error": str(error)})
+        context["error"] = str(error)
+        if not retrying.can_hand_over(run):
+            return page(request, "evals/preview.html", context)
+    else:
+        groups = {"Unmatched": plan.unmatched, "Ambiguous": plan.ambiguous, "Will run": plan.matched}
+        context |= {"plan": plan, "groups": [_group(run, title, found) for title, found in groups.items() if found]}
     # Start runs what was shown, whatever the filter finds by then. Gaps between keys compress to almost nothing.
     gaps = [key - previous for previous, key in pairwise([0, *keys])]
     ticket = {"gaps": gaps, "newest": newest, "selection": selection, "token": uuid4().hex}
-    groups = {"Unmatched": plan.unmatched, "Ambiguous": plan.ambiguous, "Will run": plan.matched}
     context |= {
-        "plan": plan,
-        "groups": [_group(run, title, matches) for title, matches in groups.items() if matches],
         "ticket": signing.dumps(ticket, salt=SALT, compress=True),
         "running": next((one for one in run.retries.filter(state__in=Retry.ACTIVE) if _is_live(one)), None),
     }

@@ -43,15 +43,22 @@ def start_retry(request: HttpRequest, eval_id: str, body: RetryRequest) -> HttpR
         return JsonResponse(nothing | {"retry": _retry_json(earlier)})
     if not results.exists():
         return JsonResponse(nothing)
-    plan = retrying.plan(run, results)
-    if plan.problem:
-        return refusal(400, plan.problem, **plan.as_json())
+    try:
+        plan = retrying.plan(run, results)
+    except ReplaylogError as error:
+        if body.dry_run or not retrying.can_hand_over(run):
+            raise
+        answer = nothing | {"left_to_worker": str(error)}
+    else:
+        if plan.problem:
+            return refusal(400, plan.problem, **plan.as_json())
+        answer = plan.as_json()
     if body.dry_run:
-        return JsonResponse(plan.as_json() | {"retry": None})
+        return JsonResponse(answer | {"retry": None})
     retry = retrying.start(run, results, selection=selection, token=token)
     if retry.token != token:
         return refusal(409, f"{retry} of this eval is under way, so nothing was started.", retry=_retry_json(retry))
-    return JsonResponse(plan.as_json() | {"retry": _retry_json(retry)}, status=202)
+    return JsonResponse(answer | {"retry": _retry_json(retry)}, status=202)
 
 
 @router.get("/retries/{int:number}", response=dict[str, Any])
