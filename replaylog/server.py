@@ -8,7 +8,8 @@ import sys
 from collections.abc import Callable
 
 from django.conf import settings
-from django.core.wsgi import get_wsgi_application
+from django.core.handlers.wsgi import WSGIHandler
+from django.db import connections
 from django.urls import get_resolver
 from waitress.server import create_server
 
@@ -35,7 +36,24 @@ def address_of(listener: socket.socket, host: str) -> str:
     bound, port = listener.getsockname()[:2]
     name = "127.0.0.1" if ipaddress.ip_address(bound).is_unspecified else f"[{host}]" if ":" in host else host
     settings.ALLOWED_HOSTS.append(name)
-    return f"http://{name}:{port}"
+    return settings.SITE_URL or f"http://{name}:{port}"
+
+
+def advice(listener: socket.socket) -> str:
+    """Say what it takes to be reached from other machines."""
+    bound, port = listener.getsockname()[:2]
+    address = ipaddress.ip_address(bound)
+    if settings.SITE_URL.startswith("https:"):
+        return f"Listening on {bound}, port {port}, for your TLS proxy, which must set X-Forwarded-Proto."
+    if address.is_loopback:
+        return ""
+    warning = "Without TLS, passwords and logs cross the network in the clear: see docs/deployment.md."
+    if address.is_unspecified and not settings.SITE_URL:
+        return (
+            "Other machines are refused unless replaylog knows the name that they use for this one. "
+            f"Set REPLAYLOG_URL=http://NAME:{port}, or list names in REPLAYLOG_ALLOWED_HOSTS.\n{warning}"
+        )
+    return warning
 
 
 def remember(address: str) -> None:
@@ -44,14 +62,26 @@ def remember(address: str) -> None:
 
 
 def last_address() -> str:
+    if settings.SITE_URL:
+        return settings.SITE_URL
     path = settings.DATA_DIR / "address"
     return path.read_text() if path.exists() else f"http://127.0.0.1:{DEFAULT_PORT}"
 
 
-def run(listener: socket.socket, ready: Callable[[], None]) -> None:
-    application = get_wsgi_application()
+def load_site() -> WSGIHandler:
     get_resolver().url_patterns  # noqa: B018 - Loads the views now, so that the first page is quick.
-    server = create_server(application, sockets=[listener], threads=THREADS, max_request_body_size=limits.FILE_BYTES)
+    connections.close_all()  # Processes that are forked from this one must not share its connection.
+    return WSGIHandler()
+
+
+def run(listener: socket.socket, ready: Callable[[], None]) -> None:
+    server = create_server(
+        load_site(),
+        sockets=[listener],
+        threads=THREADS,
+        max_request_body_size=limits.FILE_BYTES,
+        clear_untrusted_proxy_headers=False,  # The settings say which to trust, as under any other server.
+    )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     ready()
     server.run()

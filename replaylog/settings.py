@@ -5,28 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from replaylog import databases, home
+from replaylog import databases, environment, home
 from replaylog.core import limits, records
-from replaylog.core.errors import ReplaylogError
-
-
-def flag(name: str) -> bool:
-    value = os.environ.get(name, "").lower()
-    if value not in ("", "0", "false", "1", "true"):
-        raise ReplaylogError(f"{name} must be true or false, not {value!r}.")
-    return value in ("1", "true")
-
-
-def words(name: str) -> list[str]:
-    return os.environ.get(name, "").replace(",", " ").split()
-
-
-def seconds(name: str, default: int) -> int:
-    value = os.environ.get(name) or str(default)
-    if not value.isdecimal() or not int(value):
-        raise ReplaylogError(f"{name} must be a whole number of seconds, not {value!r}.")
-    return int(value)
-
 
 # A wheel keeps the apps inside the package. They go first on the path, ahead of any evals/ of the user's.
 PACKAGE = Path(__file__).resolve().parent
@@ -39,8 +19,23 @@ DATABASES = {"default": databases.postgresql(DATABASE_URL) if DATABASE_URL else 
 SECRET_KEY = os.environ.get("REPLAYLOG_SECRET_KEY") or (
     databases.shared_secret_key(DATABASE_URL) if DATABASE_URL else home.secret_key(DATA_DIR)
 )
-DEBUG = flag("REPLAYLOG_DEBUG")
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *words("REPLAYLOG_ALLOWED_HOSTS")]
+DEBUG = environment.flag("REPLAYLOG_DEBUG")
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *environment.hosts("REPLAYLOG_ALLOWED_HOSTS")]
+
+_site = environment.origin("REPLAYLOG_URL")
+SITE_URL = _site.geturl()
+if _site.hostname:
+    ALLOWED_HOSTS.append(f"[{_site.hostname}]" if ":" in _site.hostname else _site.hostname)
+    CSRF_TRUSTED_ORIGINS = [SITE_URL]
+if _site.scheme == "https":  # We never speak TLS ourselves, so a proxy stands in front.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = _site.netloc
+    SECURE_REDIRECT_EXEMPT = [r"^health/?$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
+    # HSTS for subdomains, and preloading, would bind sites that are not ours.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+PROXIES = environment.number("REPLAYLOG_PROXIES", int(_site.scheme == "https"), "proxies", least=0)
 
 INSTALLED_APPS = [
     "whitenoise.runserver_nostatic",
@@ -56,6 +51,7 @@ INSTALLED_APPS = [
     "replaylog.accounts",
 ]
 MIDDLEWARE = [
+    "replaylog.middleware.content_security_policy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -88,10 +84,14 @@ TEMPLATES = [
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 TASKS = {"default": {"BACKEND": "replaylog.task_backend.ThreadBackend"}}
-RUNTIME_VARS = records.RUNTIME_VARS | frozenset(words("REPLAYLOG_RUNTIME_VARS"))
-MODEL_TIMEOUT = seconds("REPLAYLOG_MODEL_TIMEOUT", 300)
+RUNTIME_VARS = records.RUNTIME_VARS | frozenset(environment.words("REPLAYLOG_RUNTIME_VARS"))
+MODEL_TIMEOUT = environment.number("REPLAYLOG_MODEL_TIMEOUT", 300, "seconds")
 
 AUTHENTICATION_BACKENDS = ["replaylog.accounts.backends.Backend", "sesame.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{check}Validator"}
+    for check in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "login"

@@ -1,11 +1,11 @@
 from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LogoutView
-from django.urls import include, path
+from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
 from replaylog import signin
-from replaylog.views import SignInView
+from replaylog.views import PasswordView, SignInView, health
 
 admin.autodiscover()
 admin.site.site_header = admin.site.site_title = "replaylog admin"
@@ -17,6 +17,8 @@ urlpatterns = [
     path("api/", include("replaylog.api.urls")),
     path(signin.PATH, SignInView.as_view(), name="login"),
     path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
+    path("password/", PasswordView.as_view(), name="password"),
+    re_path(r"^health/?$", health, name="health"),  # Probes do not follow redirects.
     path("admin/login/", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),
     path("admin/", admin.site.urls),
 ]

@@ -1,6 +1,20 @@
-import os
+"""For gunicorn and its kind. Like every command, it brings the schema up to date first."""
 
-from django.core.wsgi import get_wsgi_application
+import sys
 
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "replaylog.settings")
-application = get_wsgi_application()
+from django.db import OperationalError
+
+from replaylog.core.errors import ReplaylogError
+from replaylog.startup import start
+
+BOOT_ERROR = 3  # On any other exit status, gunicorn starts the process again for ever.
+
+try:
+    start()
+except (ReplaylogError, OperationalError) as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(BOOT_ERROR)
+
+from replaylog.server import load_site  # noqa: E402
+
+application = load_site()

@@ -10,6 +10,7 @@ from replaylog.cli import (
     comparing,
     exporting,
     importing,
+    managing,
     notes,
     plugin,
     reading,
@@ -48,7 +49,20 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # A code page lacks most of Unicode.
 
 
-for module in (serving, importing, reading, comparing, tools, notes, retrying, resuming, plugin, exporting, tokens):
+for module in (
+    serving,
+    importing,
+    reading,
+    comparing,
+    tools,
+    notes,
+    retrying,
+    resuming,
+    plugin,
+    exporting,
+    tokens,
+    managing,
+):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

@@ -91,7 +91,7 @@ def _use_demo_folder() -> None:
     from replaylog import home
 
     os.environ["REPLAYLOG_HOME"] = str(home.prepare() / "demo")
-    for name in ("REPLAYLOG_DATABASE_URL", "REPLAYLOG_SECRET_KEY"):
+    for name in ("REPLAYLOG_DATABASE_URL", "REPLAYLOG_SECRET_KEY", "REPLAYLOG_URL"):
         os.environ.pop(name, None)
 
 
@@ -107,6 +107,8 @@ def _serve(host: str, port: int | None, no_browser: bool) -> None:
     link = address + owner_link()
 
     def ready() -> None:
+        if advice := server.advice(listener):
+            output.note(advice)
         output.note("replaylog is running; Ctrl-C stops it. This link signs you in, and lasts an hour:")
         click.echo(link)
         if not no_browser:

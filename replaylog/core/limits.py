@@ -3,19 +3,31 @@
 MB = 1024 * 1024
 
 RECORD_BYTES = 128 * MB
+RECORD_VALUES = 2_000_000
+"""Each takes up to 70 bytes of memory, though it may take only two in the file."""
 FILE_BYTES = 32 * 1024 * MB
+FILE_RECORDS = 1_000_000
+DAMAGED_RECORDS = 10_000
 # An archive may unpack to this much, plus so many times its size. A log takes some tens, a zip bomb a thousand or more.
 FREE_BYTES, GREATEST_RATIO = 64 * MB, 500
 REQUEST_BYTES = 64 * MB
 NESTING = 200
-TURNS = 1_000_000
+WRAPPING = 20
+"""The further levels that a file or a request may put around its messages."""
+DIGITS = 4300
+"""Python's own limit for an integer."""
+TURNS = 100_000
 COMPARED_STEPS = 20_000
 """Turns or calls of one side of a comparison, whose memory grows with their square."""
 QUERY_CHARACTERS = 1000
 QUERY_TERMS = 32
 NAME_CHARACTERS = 256
+INDEXED_BYTES = 2000
+"""Of a path or a reference. An entry of PostgreSQL's b-tree holds 2,704 bytes."""
 NOTE_CHARACTERS = 20_000
 NOTE_TAGS, TAG_CHARACTERS = 50, 60
+SIGN_INS_PER_NAME, SIGN_INS_PER_ADDRESS, SIGN_IN_MINUTES = 10, 30, 15
+"""Wrong passwords, within so many minutes."""
 TOOL_ROUNDS = 25
 """How often in a row a resumed model is given recorded results before a person must tell it to go on."""
 LIVE_BRANCHES = 16
