@@ -51,7 +51,7 @@ def free_port():
 
 @contextmanager
 def serving(command, environment, port):
-    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
     with subprocess.Popen(list(map(str, command)), env=environment, start_new_session=True, **quiet) as server:
         try:
             while True:
@@ -62,7 +62,8 @@ def serving(command, environment, port):
                 time.sleep(0.1)
             yield Client(port)
         finally:
-            os.killpg(server.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGKILL)
 
 
 class Client:
