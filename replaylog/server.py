@@ -36,7 +36,12 @@ def address_of(listener: socket.socket, host: str) -> str:
     bound, port = listener.getsockname()[:2]
     name = "127.0.0.1" if ipaddress.ip_address(bound).is_unspecified else f"[{host}]" if ":" in host else host
     settings.ALLOWED_HOSTS.append(name)
-    return settings.SITE_URL or f"http://{name}:{port}"
+    return _team_address() or f"http://{name}:{port}"
+
+
+def _team_address() -> str:
+    """Agents are told of a local server by the same variable, which says nothing of where this one listens."""
+    return "" if settings.SITE_URL.startswith(("http://127.0.0.1", "http://localhost")) else settings.SITE_URL
 
 
 def advice(listener: socket.socket) -> str:
@@ -44,11 +49,14 @@ def advice(listener: socket.socket) -> str:
     bound, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(bound)
     if settings.SITE_URL.startswith("https:"):
-        return f"Listening on {bound}, port {port}, for your TLS proxy, which must set X-Forwarded-Proto."
+        return (
+            f"Listening on {bound}, port {port}, for the TLS proxy of {settings.SITE_URL}, which must set "
+            "X-Forwarded-Proto. To serve this machine alone, unset REPLAYLOG_URL."
+        )
     if address.is_loopback:
         return ""
     warning = "Without TLS, passwords and logs cross the network in the clear: see docs/deployment.md."
-    if address.is_unspecified and not settings.SITE_URL:
+    if address.is_unspecified and not _team_address():
         return (
             "Other machines are refused unless replaylog knows the name that they use for this one. "
             f"Set REPLAYLOG_URL=http://NAME:{port}, or list names in REPLAYLOG_ALLOWED_HOSTS.\n{warning}"
@@ -62,8 +70,8 @@ def remember(address: str) -> None:
 
 
 def last_address() -> str:
-    if settings.SITE_URL:
-        return settings.SITE_URL
+    if address := _team_address():
+        return address
     path = settings.DATA_DIR / "address"
     return path.read_text() if path.exists() else f"http://127.0.0.1:{DEFAULT_PORT}"
 
