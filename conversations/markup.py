@@ -64,6 +64,12 @@ def markdown(text: str, terms: Terms) -> SafeString | None:
     return SafeString("".join(pieces))
 
 
+def unmarked(text: str) -> str:
+    """Return the words that Markdown would show, for a place too small for its layout."""
+    html = markdown(text, [])
+    return unescape(_TAG.sub("", html)) if html else text
+
+
 def indented(value: Any) -> str:
     """Return JSON, or a string that holds it, laid out over lines. Any other string stays as it is."""
     if isinstance(value, str):

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from conversations import images, notes
 from conversations.exchanges import ExchangeRow
-from conversations.markup import SHOWN_CHARACTERS, has_hit, indented, is_web_address, markdown, plain
+from conversations.markup import SHOWN_CHARACTERS, has_hit, indented, is_web_address, markdown, plain, unmarked
 from conversations.models import Note
 from conversations.place import Place
 from replaylog.core.exactjson import unwrap
@@ -152,7 +152,10 @@ class Window:
         sections: list[Section] = []
         for row in self.rows:
             if row.side == "user" or (not sections and row.side != "system"):
-                sections.append(Section(row.turn, one_line(row.spoken, 90) or f"({row.role})", Counter()))
+                if not sections or sections[-1].words:
+                    sections.append(Section(row.turn, "", Counter()))
+                # A simulated user may call tools before it speaks. Those turns and its words are one section.
+                sections[-1].words = self._first_words(row)
             for block in row.blocks if sections else ():
                 sections[-1].hit |= block.hit
                 if isinstance(block, ExchangeRow):
@@ -161,6 +164,13 @@ class Window:
         for turn, here in self.notes.items() if sections else ():
             next((one for one in reversed(sections) if one.turn <= turn), sections[0]).notes += len(here)
         return sections
+
+    def _first_words(self, row: Row) -> str:
+        if words := one_line(row.spoken if self.place.raw else unmarked(row.spoken), 90):
+            return words
+        if row.side == "user" and any(isinstance(block, ExchangeRow) for block in row.blocks):
+            return ""
+        return f"({row.role})"
 
     def _row(self, turn: int, message: Message, time: datetime | None) -> Row | None:
         side = _side(message)

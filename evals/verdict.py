@@ -1,6 +1,7 @@
 """What the viewer says about a conversation that was graded."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ from conversations.position import Position, locate
 from evals.filters import ResultFilter
 from evals.models import Attempt, Result
 from replaylog.core.exactjson import as_list
+from replaylog.core.records import Status
 from replaylog.core.text import counted
 
 CHIPS = 12
@@ -48,6 +50,12 @@ class Verdict:
         return trials[start : start + CHIPS] if len(trials) > 1 else []
 
     @property
+    def ran_at(self) -> datetime | None:
+        """None where the source has no time: the import then gave the eval and its rows the file's own."""
+        run, time = self.result.eval, self.attempt.ran_at
+        return None if time == run.started_at and not run.named_by_source else time
+
+    @property
     def checks(self) -> list[Any]:
         """The assertions, failed ones first."""
         return sorted(as_list(self.attempt.detail.get("checks")), key=lambda check: check.get("passed") is not False)
@@ -56,4 +64,6 @@ class Verdict:
     def summary(self) -> str:
         """What to say where there is no reason to give."""
         passed = sum(check.get("passed") is True for check in self.checks)
-        return f"{passed} of {counted(len(self.checks), 'assertion')} passed" if self.checks else "No assertions"
+        if self.checks:
+            return f"{passed} of {counted(len(self.checks), 'assertion')} passed"
+        return "No assertions" if self.attempt.status == Status.PASS else ""

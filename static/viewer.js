@@ -90,6 +90,7 @@
     "click",
     (event) => {
       const link = event.target.closest("a[data-goto]");
+      link?.closest(":popover-open")?.hidePopover();
       const turn = link && one(`#turn-${link.dataset.goto}`);
       if (!turn || stepping() || event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();

@@ -1,12 +1,15 @@
 """Fills the slots of a conversation's page, so that `conversations` need not know about grading."""
 
 from decimal import Decimal
+from typing import Any
 
 from django import template
 from django.http import QueryDict
 
 from conversations.models import Conversation
-from evals.models import Attempt
+from conversations.tally import Tally
+from evals.models import Attempt, Eval, Result
+from evals.retrying.runners import NAMING_OPTIONS
 from evals.verdict import Verdict
 
 register = template.Library()
@@ -16,6 +19,34 @@ register = template.Library()
 def verdict_of(conversation: Conversation, query: QueryDict) -> Verdict | None:
     attempt = Attempt.objects.complete().select_related("result__eval").filter(conversation=conversation).first()
     return Verdict(attempt, query) if attempt else None
+
+
+@register.simple_tag
+def with_evals(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add to each listed conversation the title of its eval, if it has one."""
+    results = Result.objects.filter(conversation__in=[row["pk"] for row in rows])
+    found = results.values_list("conversation", "eval__description", "eval__name")
+    titles = {pk: description or name for pk, description, name in found}
+    return [row | {"eval": titles.get(row["pk"], "")} for row in rows]
+
+
+@register.filter
+def graded(run: Eval) -> bool:
+    return bool(Tally(run.summary["latest"]).graded)
+
+
+@register.filter
+def retryable(run: Eval) -> bool:
+    """A plain log of conversations holds no tests to run again, unless the operator has named a runner for it."""
+    return bool(run.runner) or run.format in NAMING_OPTIONS or graded(run)
+
+
+@register.filter
+def duration(milliseconds: float) -> str:
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f} ms"
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    return f"{minutes:,} min {seconds} s" if minutes else f"{milliseconds / 1000:.2f} s"
 
 
 @register.filter

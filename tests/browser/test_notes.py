@@ -35,7 +35,9 @@ def test_a_note_is_written_from_the_keyboard_and_survives_errors(page, load):
     expect(page.locator("[data-row]")).to_have_count(1)
     page.locator(".row-link").click()
     page.get_by_role("link", name="Edit", exact=True).click()
-    page.get_by_role("button", name="Delete").click()
+    expect(page.get_by_role("button", name="Delete for good")).to_be_hidden()
+    page.get_by_role("dialog").get_by_text("Delete…").click()
+    page.get_by_role("button", name="Delete for good").click()
     expect(page.locator(".note")).to_have_count(0)
 
 
