@@ -67,7 +67,7 @@ class Case:
 
     @property
     def label(self) -> str:
-        return _TRIAL_NUMBER.sub("", self.trials[0].description)
+        return without_trial(self.trials[0].description)
 
     @property
     def outcome(self) -> str:
@@ -82,6 +82,11 @@ class Case:
         counts = {"trial_count": self.count, "passed": self.passed, "failed": self.failed}
         trials = [{"ref": f"{eval.name}:{one.test}:{one.prompt}", "status": one.status} for one in self.trials]
         return {"label": self.label, "prompt": self.column, "outcome": self.outcome, **counts, "trials": trials}
+
+
+def without_trial(description: str) -> str:
+    """Name a test by the description of any of its trials."""
+    return _TRIAL_NUMBER.sub("", description)
 
 
 def outcome_of(passed: int, failed: int) -> str:

@@ -71,3 +71,11 @@ document.addEventListener("htmx:beforeSwap", (event) => {
     location.reload();
   }
 });
+
+// A list's further filters close like a menu.
+for (const type of ["click", "keydown"]) {
+  document.addEventListener(type, ({ key, target }) => {
+    const menu = document.querySelector(".more-filters[open]");
+    if (menu && (key === "Escape" || !menu.contains(target))) menu.open = false;
+  });
+}

@@ -56,11 +56,22 @@ def selection_chips(filters: ListFilter, tally: Tally) -> SafeString:
         "",
         '<a class="chip" href="{}"{}>{} <span class="count">{}</span></a>',
         (
-            (changed(filters, show=name), SafeString(' aria-current="true"' * (name == shown)), label, thousands(count))
+            (
+                changed(filters, show=name),
+                SafeString(' aria-current="true"' * (name == shown)),
+                label,
+                thousands(tally.count(name)),
+            )
             for name, label in CHIPS.items()
-            if (count := tally.count(name)) or name != "unscored" or name == shown
+            if name == shown or _says_something(name, tally)
         ),
     )
+
+
+def _says_something(selection: str, tally: Tally) -> bool:
+    if selection == "failing-only":  # Without errors, it repeats Failing.
+        return bool(tally.count("errors-only"))
+    return not selection or bool(tally.count(selection) if selection == "unscored" else tally.graded)
 
 
 @register.simple_tag
@@ -87,3 +98,8 @@ def score(value: Any) -> str:
     if (number := as_number(value)) is not None:
         return f"{number:.3f}".removesuffix("0")
     return "–" if value is None else one_line(as_text(value), 200)
+
+
+@register.filter
+def chosen_among(filters: ListFilter, names: str) -> int:
+    return sum(name in filters.chosen for name in names.split())

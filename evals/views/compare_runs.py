@@ -15,6 +15,7 @@ from evals.comparing.pairing import Pair
 from evals.comparing.runs import passes, telling_trials
 from evals.models import Eval, Result
 from evals.references import find_eval
+from evals.trials import without_trial
 from evals.views.labels import column_labels
 from replaylog.core.errors import ReplaylogError
 
@@ -70,6 +71,7 @@ def _rows(comparison: RunComparison, chosen: list[tuple[Outcome, Pair]]) -> list
             {
                 "outcome": outcome,
                 "result": found[0],
+                "label": without_trial(found[0].description),
                 "url": url,
                 "column": " → ".join(dict.fromkeys(columns)),
                 "sides": [(old, *passes(pair.before)), (new, *passes(pair.after))],

@@ -34,5 +34,5 @@ def column_labels(run: Eval) -> dict[int, str]:
             label = f"{index} · {column.prompt}"
         else:
             label = f"{index} · {column.provider} · {column.prompt}"
-        labels[index] = one_line(label, 80) or f"Column {index}"
+        labels[index] = one_line(label, 80) or (f"Column {index}" if len(run.column) > 1 else "All tests")
     return labels
