@@ -5,21 +5,20 @@ Their references can never be those of a result or a branch, and only an agent's
 
 import hashlib
 import json
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import datetime
 from enum import Enum
 from typing import Any
 from urllib.parse import quote
 
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, transaction
 from django.db.models import BinaryField
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 from msgspec import Struct
 
-from conversations import writing
+from conversations import locks, writing
 from conversations.models import Conversation, ConversationQuerySet
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.exactjson import Json, dumps
@@ -27,9 +26,6 @@ from replaylog.core.parsing import parse
 from replaylog.core.text import storable
 
 Kind, State = Conversation.Kind, Conversation.State
-
-# SQLite has one writer, and those who wait for it sleep and try again. A queue hands it on without the gaps.
-_TURN_TO_WRITE = threading.Lock()
 
 
 class Absent(Enum):
@@ -119,7 +115,7 @@ def put(save: Save, etags: Sequence[str] = ()) -> Conversation:
 def _locked(save: Save) -> Iterator[Conversation]:
     """Give the present history, made if there is none, in a transaction in which nobody else can change it."""
     present = histories(save.name, save.store).listed().select_for_update()
-    with _TURN_TO_WRITE if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
+    with locks.taking_turns(), transaction.atomic():
         while not (found := list(present.all()[:1])):
             try:
                 with transaction.atomic():

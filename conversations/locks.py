@@ -7,13 +7,18 @@ machines, and whoever loses the connection loses the lock and the means to write
 import hashlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
 
 from django.conf import settings
 from django.db import Error, connection
 
+from conversations.outages import LostLockError
+from replaylog.core.flocks import folder_lock
+
 POLL_SECONDS = 0.05
+WRITES = ("BEGIN", "INSERT", "UPDATE", "DELETE")
 
 
 def exclusive(name: str, timeout: float | None = None) -> AbstractContextManager[bool]:
@@ -42,6 +47,26 @@ def until_commit(name: str, shared: bool = False) -> bool:
 
 
 @contextmanager
+def taking_turns() -> Iterator[None]:
+    """Make this thread queue for SQLite's one write lock during a block.
+
+    SQLite's own waiters sleep and look again, so whoever writes without a pause would keep them out until they give up.
+    """
+    if connection.vendor != "sqlite" or _in_turn in connection.execute_wrappers:
+        yield
+        return
+    with connection.execute_wrapper(_in_turn):
+        yield
+
+
+def _in_turn(execute: Callable[..., Any], sql: str, *arguments: Any) -> Any:
+    if connection.in_atomic_block or not sql.startswith(WRITES):
+        return execute(sql, *arguments)
+    with folder_lock(settings.DATA_DIR):  # Held only by the next in line, so the present writer cannot go twice.
+        return execute(sql, *arguments)
+
+
+@contextmanager
 def _file_lock(name: str, timeout: float | None) -> Iterator[bool]:
     from filelock import FileLock, Timeout  # Slow to import, and commands that only read never need it.
 
@@ -62,10 +87,20 @@ def _advisory_lock(name: str, timeout: float | None) -> Iterator[bool]:
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     while not (had := _ask("pg_try_advisory_lock(%s)", name)) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
-    try:
-        yield had
-    finally:
-        if had:
+    if not had:
+        yield False
+        return
+    holder = connection.connection
+
+    def while_held(execute: Callable[..., Any], *arguments: Any) -> Any:
+        if connection.connection is not holder:  # Django connects anew after a rollback fails.
+            raise LostLockError(f"the connection that held the lock {name!r} was lost")
+        return execute(*arguments)
+
+    with connection.execute_wrapper(while_held):
+        try:
+            yield True
+        finally:
             with suppress(Error):  # A lost connection has freed it, and its own error says more.
                 _ask("pg_advisory_unlock(%s)", name)
 

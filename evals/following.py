@@ -9,7 +9,8 @@ from pathlib import Path
 from django.conf import settings
 from django.db import close_old_connections
 
-from evals.importing import Report, import_path, stamp_of
+from conversations import locks, outages
+from evals.importing import Report, clear_unfinished, import_path, stamp_of
 from replaylog.core.errors import ReplaylogError
 
 logger = logging.getLogger(__name__)
@@ -41,6 +42,11 @@ def files_in(path: Path) -> Iterator[Path]:
 def state_of(file: Path) -> str:
     """Changes whenever the file does. A database's new rows are in its log first."""
     return stamp_of(file) and f"{stamp_of(file)} {stamp_of(Path(f'{file}-wal'))}"
+
+
+def _clear_killed_import() -> None:
+    with locks.exclusive("import"), locks.taking_turns():
+        clear_unfinished()
 
 
 class Follower:
@@ -78,6 +84,7 @@ class Follower:
                     self.on_error(problem)
 
     def run(self) -> None:
+        outages.outlast(_clear_killed_import)
         pause: float = POLL_SECONDS
         while True:
             time.sleep(pause)
@@ -87,6 +94,6 @@ class Follower:
                 self.poll()
                 # A large file that keeps growing must not keep the server busy.
                 pause = max(POLL_SECONDS, 2 * (time.monotonic() - started))
-            except Exception:  # Such as a full disk. What was not imported is tried again.
+            except Exception as error:  # Such as a full disk. What was not imported is tried again.
                 logger.exception("Following %s failed", ", ".join(map(str, self.paths)))
-                pause = QUIET_SECONDS
+                pause = POLL_SECONDS if outages.outage_of(error) is outages.Outage.AWAY else QUIET_SECONDS

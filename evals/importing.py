@@ -22,7 +22,7 @@ from msgspec import structs
 
 from conversations import bulk, notes, restoring
 from conversations.deleting import delete_conversations, delete_unused_values
-from conversations.locks import exclusive
+from conversations.locks import exclusive, taking_turns
 from conversations.models import Blob, Call, Conversation, Message
 from evals import attempts, identity
 from evals.models import Attempt, Eval, Origin, Result
@@ -61,7 +61,7 @@ def import_path(
     """Import one file. An upload has a `name`, and its path is not remembered."""
     report = Report(name or str(path))
     place, stamp = (name, "") if name else (str(path.resolve()), stamp_of(path))
-    with exclusive("import"):
+    with exclusive("import"), taking_turns():
         clear_unfinished()
         origins = Origin.objects.filter(path=place).exclude(stamp="").select_related("eval").defer("header")
         seen = {origin.stamp: origin.eval for origin in origins}

@@ -1,13 +1,19 @@
 """The data folder, which is private to its owner."""
 
+import atexit
 import os
 import secrets
+import shutil
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 from replaylog.core.errors import ReplaylogError
+from replaylog.core.flocks import folder_lock
 from replaylog.core.folders import data_folder
+
+_UNTIL_EXIT = ExitStack()
 
 
 def prepare() -> Path:
@@ -21,12 +27,27 @@ def prepare() -> Path:
     return home
 
 
+@cache
+def scratch(home: Path) -> Path:
+    """Return a folder for this process's temporary files, and clear those of processes that have ended."""
+    (root := home / "tmp").mkdir(exist_ok=True)
+    with folder_lock(root):  # Or a folder could be cleared between being made and being locked.
+        for folder in filter(Path.is_dir, root.iterdir()):
+            with folder_lock(folder, wait=False) as abandoned:
+                if abandoned:
+                    shutil.rmtree(folder, ignore_errors=True)
+        mine = Path(tempfile.mkdtemp(dir=root))
+        if not _UNTIL_EXIT.enter_context(folder_lock(mine)):
+            atexit.register(shutil.rmtree, mine, ignore_errors=True)
+    return mine
+
+
 def secret_key(home: Path) -> str:
     """Return the folder's own key, made on first use."""
     path = home / "secret_key"
     if not path.exists():
         # A link appears whole or not at all, so two first starts agree on one key.
-        with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
+        with tempfile.NamedTemporaryFile("w", dir=scratch(home)) as draft, suppress(FileExistsError):
             draft.write(secrets.token_urlsafe(50))
             draft.flush()
             os.fsync(draft.fileno())

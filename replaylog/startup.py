@@ -1,7 +1,14 @@
 """Start Django in one of our own processes, with the schema up to date."""
 
 import os
+import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
+
+from replaylog import home
+
+PATIENCE_SECONDS = 60
 
 
 def start() -> None:
@@ -10,14 +17,40 @@ def start() -> None:
     from django.apps import apps
 
     if not apps.ready:
+        with suppress(OSError):  # On a full disk, what is stored can still be read.
+            tempfile.tempdir = str(home.scratch(home.prepare()))  # Uploads hold secrets, and must not outlast a kill.
         django.setup()
+    _connect()
     if not _migrated():
-        from django.core.management import call_command
+        _migrate()
 
-        from conversations.locks import exclusive
 
-        with exclusive("migrate"):
-            call_command("migrate", verbosity=0, skip_checks=True)
+def _connect() -> None:
+    """SQLite ignores its busy time-out when two first starts both switch it to WAL."""
+    from django.db import OperationalError, connection
+
+    from conversations.outages import Outage, outage_of
+
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while connection.connection is None:
+        try:
+            connection.ensure_connection()
+        except OperationalError as error:
+            if outage_of(error) is not Outage.BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def _migrate() -> None:
+    """In one transaction: Django records a migration after committing it, and a kill between would stop every start."""
+    from django.core.management import call_command
+    from django.db import connection, transaction
+
+    from conversations.locks import exclusive
+
+    # SQLite changes tables only with its foreign keys off, and cannot switch them inside a transaction.
+    with exclusive("migrate"), connection.constraint_checks_disabled(), transaction.atomic():
+        call_command("migrate", verbosity=0, skip_checks=True)
 
 
 def _migrated() -> bool:

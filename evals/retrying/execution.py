@@ -1,7 +1,6 @@
 """Run what is left of a retry, and keep each outcome as soon as it comes."""
 
 import logging
-import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from datetime import timedelta
@@ -12,6 +11,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from conversations import locks
+from conversations.outages import Outage, outage_of
 from evals import attempts
 from evals.models import Retry, RetryCell
 from evals.retrying.planning import Plan, cells_of, history_of
@@ -23,7 +23,6 @@ from replaylog.core.text import counted
 
 logger = logging.getLogger(__name__)
 
-WORKER_LOCK = "worker"
 TICK_SECONDS = 0.2
 
 Outcome = tuple[int, Row | RunnerError]
@@ -35,43 +34,35 @@ def lock_of(eval_id: int) -> str:
     return f"retry-{eval_id}"
 
 
-def claim_and_run(retry: Retry, timeout: float | None = None) -> None:
+def claim_and_run(retry: Retry, leaving: Event | None = None) -> None:
     """Run a retry, unless someone else does. One whose runner was killed is taken over."""
-    with locks.exclusive(lock_of(retry.eval_id), timeout) as had:
+    with locks.exclusive(lock_of(retry.eval_id), timeout=0) as had:
         if had:
-            run(retry)
+            run(retry, leaving=leaving)
 
 
-def work() -> None:
-    """Run retries as they are queued, for ever. While a worker lives, web processes leave the work to it."""
-    while True:
-        with locks.exclusive(WORKER_LOCK, timeout=0.1) as announced:  # One worker's word serves for all.
-            while True:
-                for retry in Retry.objects.filter(state__in=Retry.ACTIVE).order_by("pk"):
-                    claim_and_run(retry, timeout=0)
-                time.sleep(TICK_SECONDS)
-                if not announced:
-                    break
-
-
-def run(retry: Retry, watch: Watcher = lambda plan, ended: None) -> None:
-    """The caller holds the eval's lock. If this is interrupted, the retry stays open to be continued."""
+@locks.taking_turns()
+def run(retry: Retry, watch: Watcher = lambda plan, ended: None, leaving: Event | None = None) -> None:
+    """The caller holds the eval's lock. If this is interrupted, or `leaving` is set, the retry stays open."""
     mine = Retry.objects.filter(pk=retry.pk)
-    if not mine.filter(state__in=Retry.ACTIVE).update(state=Retry.State.RUNNING):
+    # The time makes this a real write, so that a full disk stops it before any model is paid.
+    if not mine.filter(state__in=Retry.ACTIVE).update(state=Retry.State.RUNNING, queued_at=timezone.now()):
         return
     try:
-        error = _run(retry, watch)
+        error = _run(retry, watch, leaving or Event())
     except ReplaylogError as failure:
         error = str(failure)
-    except Exception:
+    except Exception as failure:
+        if (outage := outage_of(failure)) not in (None, Outage.FULL):
+            raise
         logger.exception("Retry %s failed", retry.pk)
-        error = "The retry failed on an error of replaylog's own, which is in its log."
+        error = outage.value if outage else "The retry failed on an error of replaylog's own, which is in its log."
     state = Retry.State.FAILED if error else Retry.State.DONE
     mine.filter(state=Retry.State.RUNNING).update(state=state, error=error, ended_at=timezone.now())
     retry.refresh_from_db()
 
 
-def _run(retry: Retry, watch: Watcher) -> str:
+def _run(retry: Retry, watch: Watcher, leaving: Event) -> str:
     """Return what went wrong, if anything did."""
     eval, mine = retry.eval, Retry.objects.filter(pk=retry.pk)
     runner, history = settled_runner(eval), history_of(eval)
@@ -95,6 +86,8 @@ def _run(retry: Retry, watch: Watcher) -> str:
                 waiting -= {key for key, _ in batch}
                 errors += [str(outcome) for _, outcome in batch if isinstance(outcome, RunnerError)]
                 watch(plan, total - len(waiting))
+            if leaving.is_set():
+                raise SystemExit  # Ends this thread alone.
             if not mine.filter(state=Retry.State.RUNNING).exists():
                 stop.set()
     if missing := len(errors) + len(waiting):

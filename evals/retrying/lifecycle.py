@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from conversations import bulk, locks
 from evals.models import Attempt, Eval, ResultQuerySet, Retry, RetryCell
-from evals.retrying.execution import WORKER_LOCK, lock_of
+from evals.retrying.execution import lock_of
 from evals.retrying.runners import settle
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.exactjson import Json
@@ -91,7 +91,7 @@ def _interrupted(retry: Retry) -> bool:
         return False
     retry.refresh_from_db()  # It may have ended just now.
     if retry.state == Retry.State.QUEUED:
-        return timezone.now() - retry.queued_at > QUEUE_GRACE and not locks.is_held(WORKER_LOCK)
+        return timezone.now() - retry.queued_at > QUEUE_GRACE
     return retry.active and not locks.is_held(lock_of(retry.eval_id))
 
 

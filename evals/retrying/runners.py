@@ -1,6 +1,8 @@
 """Which runner an eval has. It comes only from the operator: never from an imported file, a form or the API."""
 
+import os
 import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -76,6 +78,21 @@ def settled_runner(eval: Eval) -> Runner:
     if not eval.runner:
         raise NoRunnerError(eval)
     return _runner(eval.runner)
+
+
+def is_here(eval: Eval) -> bool:
+    """Whether this machine has the project and the program of the eval's runner."""
+    match eval.runner:
+        case {"kind": "command", "folder": folder, "command": [program, *_]}:
+            project = Path(folder)
+            program = str(project / program) if "/" in program else program
+        case {"kind": "inspect", "folder": folder}:
+            project, program = Path(folder), eval.runner.get("program", eval.runner.get("program_on_path", "inspect"))
+        case {"config": config}:
+            project, program = Path(config), eval.runner.get("program", "promptfoo")
+        case _:
+            return False
+    return bool(os.access(project, os.R_OK) and shutil.which(program))
 
 
 def _runner(settings: Json) -> Runner:

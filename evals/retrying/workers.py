@@ -1,6 +1,83 @@
-from conversations import locks
-from evals.models import Eval
-from evals.retrying.execution import WORKER_LOCK
+"""Decide which process runs a retry: a worker that has its project, or else the web process that queued it."""
+
+import logging
+import time
+from datetime import timedelta
+from threading import Event, Thread
+
+from django.db import connection
+from django.utils import timezone
+
+from conversations import locks, outages
+from evals.models import Eval, Retry
+from evals.retrying.execution import TICK_SECONDS, claim_and_run, lock_of
+from evals.retrying.runners import is_here
+
+logger = logging.getLogger(__name__)
+
+WORKER_LOCK = "worker"
+OFFER_SECONDS = 5
+"""How long workers have to take a retry that nobody runs."""
+
+
+def work() -> None:
+    """Run retries as they are queued, each on a thread, until interrupted."""
+    threads: dict[int, Thread] = {}
+    leaving = Event()
+
+    def take_all() -> None:
+        for retry in Retry.objects.filter(state__in=Retry.ACTIVE).select_related("eval").order_by("pk"):
+            if retry.pk not in threads and is_here(retry.eval) and not locks.is_held(lock_of(retry.eval_id)):
+                threads[retry.pk] = Thread(target=_take, args=[retry, leaving], daemon=True)
+                threads[retry.pk].start()
+        time.sleep(TICK_SECONDS)
+        for ended in [pk for pk, thread in threads.items() if not thread.is_alive()]:
+            del threads[ended]
+
+    def watch() -> None:
+        while True:
+            with locks.exclusive(WORKER_LOCK, timeout=0.1) as announced:  # One worker's word serves for all.
+                take_all()
+                while announced:
+                    take_all()
+
+    try:
+        outages.outlast(watch)
+    finally:
+        leaving.set()
+        for thread in filter(Thread.is_alive, threads.values()):
+            thread.join(OFFER_SECONDS)
+
+
+def _take(retry: Retry, leaving: Event) -> None:
+    try:
+        claim_and_run(retry, leaving)
+    except Exception:
+        logger.exception("Retry %s was interrupted", retry.pk)
+        leaving.wait(outages.PAUSE_SECONDS)
+    finally:
+        connection.close()
+
+
+def see_through(retry_id: int) -> None:
+    """Stay with a retry until it ends, and run it here if no worker does."""
+    active = Retry.objects.filter(pk=retry_id, state__in=Retry.ACTIVE).select_related("eval")
+    offered = time.monotonic()
+    while retry := active.first():
+        if locks.is_held(lock_of(retry.eval_id)):
+            offered = time.monotonic()
+        elif time.monotonic() - offered > OFFER_SECONDS or _falls_to_us(retry):
+            claim_and_run(retry)
+            continue
+        time.sleep(TICK_SECONDS)
+
+
+def _falls_to_us(retry: Retry) -> bool:
+    """Without the project we can only fail it, so after an outage the workers first get time to come back."""
+    just_queued = timezone.now() - retry.queued_at < timedelta(seconds=outages.PAUSE_SECONDS)
+    return not locks.is_held(WORKER_LOCK) and (
+        is_here(retry.eval) or (just_queued and retry.state == retry.State.QUEUED)
+    )
 
 
 def can_hand_over(eval: Eval) -> bool:

@@ -36,6 +36,11 @@ class Commands(click.Group):
         except Exception as error:
             from django.db import OperationalError
 
+            from conversations.outages import outage_of
+
+            if outage := outage_of(error):
+                cause = str(error).partition("\n")[0]
+                raise click.ClickException(printable(f"{outage.value} ({cause})")) from error
             if isinstance(error, OperationalError | OSError):
                 raise click.ClickException(printable(str(error))) from error
             raise

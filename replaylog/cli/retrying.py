@@ -193,7 +193,7 @@ def _print_cells(retry: "Retry") -> None:
 @options.with_database
 def worker() -> None:
     """Run the retries that are started on the pages, apart from the server."""
-    from evals.retrying.execution import work
+    from evals.retrying.workers import work
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     output.note("Waiting for retries. Ctrl-C stops.")

@@ -1,0 +1,72 @@
+"""Faults of the disk or the database. They are no fault of a request or of ours, and they pass."""
+
+import errno
+import logging
+import time
+from collections.abc import Callable
+from enum import Enum
+
+from django.db import OperationalError, connection
+
+logger = logging.getLogger(__name__)
+
+PAUSE_SECONDS = 1
+
+
+class Outage(Enum):
+    FULL = "The disk is full, or refuses to be written to. What was saved before is safe. Make room and try again."
+    BUSY = "Another program is keeping the database busy. Try again in a moment."
+    AWAY = "The database does not answer. What was saved before is safe. Try again in a moment."
+
+
+# Beginnings of SQLite's error names and of PostgreSQL's SQLSTATE codes.
+CODES = {
+    Outage.FULL: ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_FSYNC", "53100"),
+    Outage.BUSY: ("SQLITE_BUSY", "40P01", "53300"),
+    Outage.AWAY: ("08", "57P"),
+}
+
+
+class LostLockError(OperationalError):
+    """The connection that held a lock is gone, so someone else may have the lock by now."""
+
+
+def outage_of(error: BaseException | None) -> Outage | None:
+    """Name the outage behind an error. The first cause counts, since cleaning up after it tends to fail as well."""
+    if error is None:
+        return None
+    if earlier := outage_of(error.__cause__ or error.__context__):
+        return earlier
+    if isinstance(error, OSError):
+        return Outage.FULL if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else None
+    if code := getattr(error, "sqlite_errorname", None) or getattr(error, "sqlstate", None):
+        return next((outage for outage, codes in CODES.items() if code.startswith(codes)), None)
+    # With no server to give a code, psycopg raises an OperationalError that has none.
+    unanswered = hasattr(error, "sqlstate") and isinstance(error, connection.Database.OperationalError)  # type: ignore[attr-defined]
+    return Outage.AWAY if unanswered or isinstance(error, LostLockError) else None
+
+
+def outlast(work: Callable[[], None]) -> None:
+    """Do work that is safe to begin again, and begin it again after each outage."""
+    last_said = None
+    while True:
+        try:
+            return work()
+        except Exception as error:
+            if not outage_of(error):
+                raise
+            if last_said is None or time.monotonic() - last_said > 60:
+                last_said = time.monotonic()
+                logger.warning("Waiting to go on", exc_info=True)
+        connection.close()
+        time.sleep(PAUSE_SECONDS)
+
+
+class PlainOutages(logging.Filter):
+    """Log an outage as one line. Its traceback would say only who happened to meet it."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.exc_info and (outage := outage_of(error := record.exc_info[1])):
+            cause = str(error).partition("\n")[0]
+            record.msg, record.args, record.exc_info = f"{record.getMessage()}: {outage.value} ({cause})", (), None
+        return True

@@ -1,0 +1,44 @@
+"""Let each request write in its turn, and answer plainly while the disk is full or the database is away."""
+
+import logging
+from collections.abc import Callable
+
+from django.db import Error, connection
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+
+from conversations import locks
+from conversations.outages import Outage, outage_of
+from replaylog.api.errors import refusal
+
+logger = logging.getLogger(__name__)
+
+RETRY_AFTER_SECONDS = 5
+
+
+class AvailabilityMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        with locks.taking_turns():
+            response = self.get_response(request)
+        if response.status_code == 500:  # Django tells us of no error in other middleware, as in reading the session.
+            try:
+                with connection.cursor() as cursor:
+                    cursor.execute("SELECT 1")
+            except Error as error:
+                return self.process_exception(request, error) or response
+        return response
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not (outage := outage_of(error)):
+            return None
+        logger.error("%s %r was refused", request.method, request.path, exc_info=error)
+        status = 507 if outage is Outage.FULL else 503
+        if request.path_info.startswith("/api/"):
+            response = refusal(status, outage.value)
+        else:  # Rendered without the request, whose user and messages are in the database.
+            response = HttpResponse(render_to_string("outage.html", {"cause": outage.value}), status=status)
+        response["Retry-After"] = RETRY_AFTER_SECONDS
+        return response
