@@ -53,7 +53,10 @@ def pack(values: Sequence[bytes]) -> list[bytes]:
     """Compress each value, in one call that leaves other threads running."""
     if not values:
         return []
-    packed = zstandard.ZstdCompressor(level=1).multi_compress_to_buffer(list(values))
+    compressor = zstandard.ZstdCompressor(level=1)
+    if "multi_compress_to_buffer" not in zstandard.backend_features:  # It is missing with cffi or a system's libzstd.
+        return list(map(compressor.compress, values))
+    packed = compressor.multi_compress_to_buffer(list(values))
     return [packed[index].tobytes() for index in range(len(values))]
 
 

@@ -13,6 +13,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from conversations.live import ConflictError
 from replaylog.core import limits
 from replaylog.core.errors import NotFoundError, ReplaylogError
+from replaylog.core.exactjson import PastLimitError
 
 EXPECTED = (
     ReplaylogError,
@@ -36,6 +37,8 @@ def answer(request: HttpRequest, error: Any) -> HttpResponse:
             response = refusal(401, "Send a valid token as `Authorization: Bearer TOKEN`. `replaylog token` makes one.")
             response["WWW-Authenticate"] = "Bearer"
             return response
+        case HttpError(__cause__=PastLimitError() as cause):
+            return refusal(422, f"The body {cause}.")
         case HttpError(__cause__=ValueError() as cause):  # Ninja's parser failed.
             return refusal(400, f"The body is not JSON: {cause}.")
         case HttpError():

@@ -11,6 +11,7 @@ from replaylog.api import (
     auth,
     comparing,
     conversations,
+    deletions,
     errors,
     exports,
     imports,
@@ -25,6 +26,7 @@ from replaylog.core import exactjson
 
 class ExactParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
+        exactjson.check_values(exactjson.count_values(request.body))  # The schemas check nesting, and name the field.
         return exactjson.loads(request.body)
 
 
@@ -39,8 +41,8 @@ api = NinjaAPI(
 )
 for kind in errors.EXPECTED:
     api.add_exception_handler(kind, errors.answer)
-for resource in (comparing, conversations, exports, imports, insights, notes, reading, resuming, retries):
-    api.add_router("", resource.router)
+for resource in (comparing, conversations, deletions, exports, imports, insights, notes, reading, resuming, retries):
+    api.add_router("", auth.refusing_early(resource.router))
 
 routes, application, namespace = api.urls
 for route in routes:

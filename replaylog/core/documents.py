@@ -16,16 +16,16 @@ import msgspec
 
 from replaylog.core import limits
 from replaylog.core.errors import UnreadableError
-from replaylog.core.exactjson import loads
+from replaylog.core.exactjson import TOO_DEEP, PastLimitError, admit, check_values, count_values
 
 WINDOW = 2 * limits.MB
 SAMPLE = 100
 TOO_LARGE = f"is larger than the limit of {limits.RECORD_BYTES // limits.MB} MB for one record"
+TOO_MANY = f"it has more than the limit of {limits.FILE_RECORDS:,} records or lines. Split it"
 
 _skip = msgspec.json.Decoder(msgspec.Raw).decode
 _BYTE = re.compile(r"\(byte (\d+)\)")
 _SPACE = re.compile(rb"[ \t\r\n]*")
-_REFUSED_BY_MSGSPEC = re.compile(rb"NaN|-Infinity|Infinity|\\u[dD]")
 
 
 class Damaged(msgspec.Struct):
@@ -52,7 +52,9 @@ class Items(Sequence[Any]):
             return [self[one] for one in range(len(self))[index]]
         data = self.file.read(self.starts[index], self.ends[index] - self.starts[index])
         try:
-            return loads(data)
+            return admit(data)
+        except PastLimitError as error:
+            raise UnreadableError(f"{position(self, index % len(self))} {error}") from None
         except ValueError as error:
             return Damaged(data.decode(errors="backslashreplace").strip(), _problem(error))
 
@@ -69,19 +71,50 @@ class SharedFile:
             return self.file.read(size)
 
 
+class _Held:
+    """Adds up the pieces of one value that are in memory together."""
+
+    def __init__(self) -> None:
+        self.size = self.values = 0
+
+    def read(self, file: SharedFile, start: int, end: int) -> bytes:
+        self.size += end - start
+        if self.size > limits.RECORD_BYTES:
+            raise UnreadableError(f"it {TOO_LARGE}")
+        data = file.read(start, end - start)
+        self.values += count_values(data)
+        try:
+            check_values(self.values)
+        except PastLimitError as error:
+            raise UnreadableError(_problem(error)) from None
+        return data
+
+
 def is_array(value: Any) -> TypeGuard[Sequence[Any]]:
     return isinstance(value, list | Items)
 
 
-def whole(value: Any) -> Any:
+def whole(value: Any, held: _Held | None = None) -> Any:
     """Return a value with its long arrays loaded, for what must be held at once."""
+    held = held or _Held()
     if isinstance(value, dict):
-        return {key: whole(item) for key, item in value.items()}
+        return {key: whole(item, held) for key, item in value.items()}
     if isinstance(value, Items):
-        if value and value.ends[-1] - value.starts[0] > limits.RECORD_BYTES:
-            raise UnreadableError(f"it {TOO_LARGE}")
+        if value:
+            held.read(value.file, value.starts[0], value.ends[-1])
         return list(value)
     return value
+
+
+def gather(records: Sequence[Any], places: Sequence[int]) -> list[Any]:
+    """Load the records that make up one conversation, which together are held to the limits of one record."""
+    if isinstance(records, Items):
+        spans = [(records.starts[index], records.ends[index]) for index in places]
+        if sum(end - start for start, end in spans) > limits.RECORD_VALUES:
+            held = _Held()
+            for span in spans:
+                held.read(records.file, *span)
+    return [records[index] for index in places]
 
 
 def first(records: Sequence[Any]) -> Sequence[Any]:
@@ -119,6 +152,8 @@ def load(file: IO[bytes]) -> Any:
 
 
 def _problem(error: ValueError) -> str:
+    if isinstance(error, PastLimitError):
+        return f"it {error}"
     if isinstance(error, json.JSONDecodeError):  # Its own line number counts within the record, not the file.
         return f"it is not valid JSON, from character {error.pos + 1} on"
     return "it is not UTF-8 text" if isinstance(error, UnicodeError) else f"it is not valid JSON ({error})"
@@ -132,7 +167,7 @@ def _has_whole_lines(file: IO[bytes]) -> bool:
         return False
     for line in lines[1:]:
         try:
-            if line.startswith((b"{", b"[")) and loads(line):
+            if line.startswith((b"{", b"[")) and admit(line):
                 return True
         except ValueError:
             continue
@@ -145,6 +180,8 @@ def _lines(shared: SharedFile) -> Items:
     for number, line in enumerate(iter(lambda: shared.file.readline(limits.RECORD_BYTES + 1), b""), 1):
         if len(line) > limits.RECORD_BYTES:
             raise UnreadableError(f"line {number} {TOO_LARGE}")
+        if number > limits.FILE_RECORDS:
+            raise UnreadableError(TOO_MANY)
         if not line.isspace():
             items.starts.append(start)
             items.ends.append(start + len(line))
@@ -160,7 +197,7 @@ class _Scanner:
     """Walks a file's structure through a sliding window. Offsets are the file's."""
 
     def __init__(self, file: SharedFile) -> None:
-        self.file = file
+        self.file, self.held, self.records = file, _Held(), 0
         self._slide(0, WINDOW)
 
     def _slide(self, start: int, size: int) -> None:
@@ -187,14 +224,14 @@ class _Scanner:
                 if self.at_end:
                     return offset + len(rest)
             except RecursionError:
-                raise UnreadableError(f"it is nested more than {limits.NESTING} levels deep") from None
+                raise UnreadableError(f"it {TOO_DEEP}") from None
             except msgspec.DecodeError as error:
                 # msgspec has no call that finds a value's end, but its complaint about what follows tells it.
                 byte = _BYTE.search(str(error))
                 if byte and "trailing characters" in str(error):
                     return offset + int(byte[1]) - 1
                 if byte and not self.softened:
-                    self.window, self.softened = _REFUSED_BY_MSGSPEC.sub(_harmless, self.window), True
+                    self.window, self.softened = _softened(self.window), True
                     continue
                 if byte and (self.at_end or int(byte[1]) < len(rest) - 16):
                     raise self.malformed(offset + int(byte[1])) from None
@@ -219,7 +256,7 @@ class _Scanner:
             return self.fields(offset, depth)
         end = end or self.record_end(offset)
         try:
-            return loads(self.file.read(offset, end - offset)), end
+            return admit(self.held.read(self.file, offset, end)), end
         except ValueError as error:
             raise UnreadableError(_problem(error)) from None
 
@@ -235,6 +272,7 @@ class _Scanner:
     def fields(self, offset: int, depth: int) -> tuple[dict[str, Any], int]:
         fields, end, mark = {}, offset + 1, b","
         while mark == b",":
+            self.count(10)  # A field is several times the work of an item.
             key, end = self.value(self.expect(end, b'"')[1] - 1)
             fields[key], end = self.value(self.next(self.expect(end, b":")[1])[1], depth + 1)
             mark, end = self.expect(end, b",}")
@@ -247,10 +285,16 @@ class _Scanner:
         return items
 
     def note(self, items: Items, offset: int) -> int:
+        self.count(1)
         start = self.next(offset)[1]
         items.starts.append(start)
         items.ends.append(self.record_end(start))
         return items.ends[-1]
+
+    def count(self, records: int) -> None:
+        self.records += records
+        if self.records > limits.FILE_RECORDS + 1000:  # With room for the fields around the records.
+            raise UnreadableError(TOO_MANY)
 
     def expect(self, offset: int, marks: bytes) -> tuple[bytes, int]:
         mark, offset = self.next(offset)
@@ -271,6 +315,8 @@ class _Scanner:
             yield self.file.read(start, min(WINDOW, end - start))
 
 
-def _harmless(match: re.Match[bytes]) -> bytes:
-    """Stand in for a token with one of the same length. Values are decoded from the file, never from the window."""
-    return b"\\u0" if match[0].startswith(b"\\") else b"1" * len(match[0])
+def _softened(window: bytes) -> bytes:
+    """Swap what msgspec refuses for tokens of the same length. Values are decoded from the file, not the window."""
+    for refused, harmless in ((b"NaN", b"111"), (b"Infinity", b"11111111"), (b"\\ud", b"\\u0"), (b"\\uD", b"\\u0")):
+        window = window.replace(refused, harmless)
+    return window

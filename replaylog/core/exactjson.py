@@ -6,6 +6,9 @@ those goes through the standard library.
 
 import json
 import math
+from array import array
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -16,6 +19,14 @@ Json = dict[str, Any]
 
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{},"'))
+
+TOO_DEEP = f"is nested more than {limits.NESTING} levels deep"
+
+
+class PastLimitError(ValueError):
+    """JSON that may be valid, but is more than we take. Its text follows a subject, such as "it" or "line 3"."""
 
 
 class _NonFinite(float):
@@ -27,15 +38,53 @@ def _number(text: str) -> float:
     return value if math.isfinite(value) else _NonFinite(value)
 
 
+def _integer(text: str) -> int:
+    if len(text.lstrip("-")) > limits.DIGITS:
+        raise PastLimitError(f"has a number of more than {limits.DIGITS:,} digits")
+    return int(text)
+
+
 def loads(data: bytes | str) -> Any:
     """Raise ValueError if the data is not JSON."""
     try:
         try:
             return _decode(data)
         except (msgspec.DecodeError, UnicodeError):
-            return json.loads(data, parse_constant=_number, parse_float=_number)
+            return json.loads(data, parse_constant=_number, parse_float=_number, parse_int=_integer)
     except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        raise PastLimitError(TOO_DEEP) from None
+
+
+def admit(data: bytes | str) -> Any:
+    """Like `loads`, for JSON from outside: what would fill the memory now, or the stack later, is refused."""
+    encoded = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    if len(encoded) > limits.RECORD_VALUES:
+        check_values(count_values(encoded))
+    value, deepest = loads(data), limits.NESTING + limits.WRAPPING
+    if encoded.count(b"{") + encoded.count(b"[") > deepest:
+        steps = array("b", b"".join(_structure(encoded)).translate(_STEPS, b","))
+        if max(accumulate(steps), default=0) > deepest:
+            raise PastLimitError(TOO_DEEP)
+    return value
+
+
+def count_values(data: bytes) -> int:
+    """Count without decoding: a value follows a comma or opens its list or object."""
+    return sum(marks.count(b",") + marks.count(b"[") + marks.count(b"{") for marks in _structure(data))
+
+
+def check_values(count: int) -> None:
+    if count > limits.RECORD_VALUES:
+        raise PastLimitError(f"has more than the limit of {limits.RECORD_VALUES:,} values for one record")
+
+
+def _structure(data: bytes) -> Iterator[bytes]:
+    """Give the brackets and commas that are outside strings, a stretch at a time."""
+    marks, in_string = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE), 0
+    for start in range(0, len(marks), limits.MB):
+        pieces = marks[start : start + limits.MB].replace(b'""', b"").split(b'"')
+        yield b"".join(pieces[in_string::2])
+        in_string = (in_string + len(pieces) - 1) % 2
 
 
 def dumps(value: Any) -> bytes:
@@ -78,10 +127,10 @@ def as_number(value: Any) -> float | None:
 
 
 def unwrap(value: Any) -> Any:
-    """Return the object or list that a string holds as JSON, and any other value as it is."""
+    """Return the object or list that a string holds as JSON within the limits, and any other value as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         try:
-            return loads(value)
+            return admit(value)
         except ValueError:
             pass
     return value

@@ -11,6 +11,8 @@ DAMAGED_RECORDS = 10_000
 # An archive may unpack to this much, plus so many times its size. A log takes some tens, a zip bomb a thousand or more.
 FREE_BYTES, GREATEST_RATIO = 64 * MB, 500
 REQUEST_BYTES = 64 * MB
+REWRITTEN_BYTES = 2048 * MB
+"""A delete rewrites a SQLite database of up to this size. A larger one would keep writers waiting too long."""
 NESTING = 200
 WRAPPING = 20
 """The further levels that a file or a request may put around its messages."""

@@ -193,7 +193,7 @@ class _Masker:
         """Any name can hold a secret here, so only the names known to be harmless keep their values."""
 
         def one(name: Any, item: Any) -> Any:
-            if type(name) is str and (plain.fullmatch(name) or is_secret_name(name)):
+            if type(name) is str and len(name) < 100 and (plain.fullmatch(name) or is_secret_name(name)):
                 return self.field(name, item, _NOWHERE, depth + 1)
             return _Masker(()).hide(item, depth)
 
@@ -207,7 +207,9 @@ class _Masker:
 
         if type(value) is dict and not _is_schema(value):
             return {name: one(name, item) for name, item in value.items()}
-        return list(map(entry, value)) if type(value) is list else self.walk(value, _NOWHERE, depth)
+        if type(value) is list and not all(type(item) is str for item in value):
+            return list(map(entry, value))
+        return self.walk(value, _NOWHERE, depth)
 
     def hide(self, value: Any, depth: int) -> Any:
         if isinstance(value, dict) and depth < limits.NESTING:

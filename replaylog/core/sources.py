@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from replaylog.core import documents, limits
 from replaylog.core.errors import UnreadableError
+from replaylog.core.text import fits_index
 
 
 class Source:
@@ -23,11 +24,14 @@ class Source:
         """Whether the user named its format."""
         self.file: IO[bytes] = stack.enter_context(path.open("rb"))
         self.modified_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise UnreadableError(f"it is larger than the limit of {limits.FILE_BYTES >> 30} GB")
+        if not fits_index(str(path.resolve())):
+            raise UnreadableError(f"its path is longer than the limit of {limits.INDEXED_BYTES:,} bytes")
         if not self.file.seekable():
             self.file = self._spool(iter(lambda: self.file.read(limits.MB), b""))
         if self.head.startswith(b"\x1f\x8b"):
-            unzipped = gzip.GzipFile(fileobj=self.file)
-            self.file = self._spool(iter(lambda: unzipped.read(limits.MB), b""))
+            self.file = self._spool(_unzipped(self.file))
 
     @property
     def head(self) -> bytes:
@@ -89,6 +93,17 @@ def opened(path: Path) -> Iterator[Source]:
         except OSError as error:
             raise UnreadableError((error.strerror or str(error)).lower()) from None
         yield source
+
+
+def _unzipped(packed: IO[bytes]) -> Iterator[bytes]:
+    unzipped = gzip.GzipFile(fileobj=packed)
+    while block := unzipped.read(limits.MB):
+        if unzipped.tell() > limits.FREE_BYTES + limits.GREATEST_RATIO * packed.tell():
+            raise UnreadableError(
+                f"it unpacks to over {limits.GREATEST_RATIO} times its size, as a gzip bomb does."
+                " If you trust it, unpack it first"
+            )
+        yield block
 
 
 def _not_json(head: bytes) -> str | None:

@@ -1,6 +1,9 @@
 """Untrusted text made fit for a column, a page or a terminal. The exact text is always kept elsewhere."""
 
 import re
+import zlib
+
+from replaylog.core import limits
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -10,6 +13,17 @@ def storable(text: str) -> str:
     if not text.isascii():
         text = text.encode("utf-8", "backslashreplace").decode()
     return text.replace("\x00", "␀")
+
+
+def fits_index(text: str) -> bool:
+    return len(storable(text).encode()) <= limits.INDEXED_BYTES
+
+
+def short_name(name: str) -> str:
+    """Fit a name from a file into an index. Names that differ only in the part that is cut off stay apart."""
+    if len(name := storable(name)) <= limits.NAME_CHARACTERS:
+        return name
+    return f"{name[: limits.NAME_CHARACTERS - 9]}~{zlib.crc32(name.encode()):08x}"
 
 
 def printable(text: str) -> str:

@@ -16,8 +16,10 @@ from replaylog.core.errors import ReplaylogError
 STRETCH, OVERLAP = 100_000, 2 * limits.QUERY_CHARACTERS
 
 _ASCII = bytes(byte if byte > 127 else ord(chr(byte).lower()) if chr(byte).isalnum() else 32 for byte in range(256))
-_SPECIAL = re.compile(r"[^\x00-\x24\x26-\x7f][^\x00-\x24\x26-\x7f]*")  # Scans quicker than with a plus.
-_SPECIAL_CLUSTER = re.compile(r"[^\x00-\x24\x26-\x7f][\u1160-\u11ff\u3099\u309a\uff9e\uff9f]*")
+# Runs are bounded, because NFKC takes the square of the length of a run of combining marks.
+_SIGN, _JOINED = r"[^\x00-\x24\x26-\x7f]", r"[\u1160-\u11ff\u3099\u309a\uff9e\uff9f]{0,8}"
+_SPECIAL = re.compile(f"{_SIGN}{_SIGN}{{0,200}}{_JOINED}")  # Scans quicker when it opens with a single sign.
+_SPECIAL_CLUSTER = re.compile(_SIGN + _JOINED)
 _UNSPACED = re.compile(
     r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
 )

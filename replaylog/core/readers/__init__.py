@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Protocol, cast
 
 from replaylog.core.errors import ReplaylogError, UnreadableError
 from replaylog.core.readers.names import FORMATS, MODULES
+from replaylog.core.text import short_name
 
 if TYPE_CHECKING:
     from replaylog.core.records import Run
@@ -34,9 +35,15 @@ def read(path: Path, name: str | None = None, format: str | None = None) -> Iter
         raise ReplaylogError(f"There is no format {format!r}. The formats are {', '.join(FORMATS)}.")
     try:
         with opened(path) as source:
-            yield _reader(_confirmed(source, format) if format else _recognised(source)).read(source)
+            reader = _reader(_confirmed(source, format) if format else _recognised(source))
+            yield map(_with_short_id, reader.read(source))
     except UnreadableError as error:
         raise UnreadableError(f"Cannot read {name or path}: {str(error).rstrip('.')}.".replace("?.", "?")) from None
+
+
+def _with_short_id(run: Run) -> Run:
+    run.id = short_name(run.id)
+    return run
 
 
 def _reader(format: str) -> Reader:

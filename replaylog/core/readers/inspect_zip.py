@@ -11,9 +11,9 @@ from typing import IO, Any
 import zstandard
 
 from replaylog.core import limits
-from replaylog.core.documents import TOO_LARGE, Damaged
+from replaylog.core.documents import TOO_LARGE, TOO_MANY, Damaged
 from replaylog.core.errors import UnreadableError
-from replaylog.core.exactjson import Json, as_object, loads
+from replaylog.core.exactjson import Json, PastLimitError, admit, as_object
 
 ZSTD = 93
 HEADER, JOURNAL = "header.json", "_journal/start.json"
@@ -59,7 +59,9 @@ class Archive(Sequence[Any]):
         data = b""
         try:
             data = self._unpack(member)
-            return loads(data)
+            return admit(data)
+        except PastLimitError as error:
+            raise UnreadableError(f"{member.filename!r} {error}") from None
         except _DAMAGE as error:
             return Damaged(data.decode(errors="backslashreplace"), f"{member.filename!r} is damaged ({error})")
 
@@ -79,6 +81,8 @@ class Archive(Sequence[Any]):
 
 
 def _check(members: list[zipfile.ZipInfo], packed: int) -> None:
+    if len(members) > limits.FILE_RECORDS:
+        raise UnreadableError(TOO_MANY)
     for member in members:
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, ZSTD) or member.flag_bits & 1:
             raise UnreadableError(f"{member.filename!r} is encrypted, or packed with neither deflate nor zstd")

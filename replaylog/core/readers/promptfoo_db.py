@@ -9,9 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from replaylog.core import limits
 from replaylog.core.documents import Damaged
 from replaylog.core.errors import UnreadableError
-from replaylog.core.exactjson import Json, as_list, as_object, loads, unwrap
+from replaylog.core.exactjson import Json, PastLimitError, admit, as_list, as_object
 from replaylog.core.readers.promptfoo import read_export
 from replaylog.core.records import Run
 from replaylog.core.sources import Source
@@ -49,6 +50,7 @@ class _Database:
             self.connection = sqlite3.connect(address, uri=True, timeout=30, check_same_thread=False)
             self.connection.row_factory = sqlite3.Row
             self.connection.text_factory = lambda data: data.decode(errors="backslashreplace")
+            self.connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.RECORD_BYTES)
             self.connection.execute("BEGIN")
 
     @cached_property
@@ -89,7 +91,9 @@ class _Rows(Sequence[Any]):
         row: Json = {}
         for column, value in dict(stored).items():
             try:
-                row[_camel(column)] = loads(value) if value and column in JSON_COLUMNS else value
+                row[_camel(column)] = admit(value) if value and column in JSON_COLUMNS else value
+            except PastLimitError as error:
+                raise UnreadableError(f"the {column} of record {index + 1} {error}") from None
             except (TypeError, ValueError):
                 return Damaged("\n".join(map(str, stored)), f"its column {column} is not valid JSON")
         return row | {"success": bool(row.get("success"))}
@@ -99,16 +103,25 @@ def _camel(name: str) -> str:
     return re.sub("_(.)", lambda match: match[1].upper(), name)
 
 
+def _decoded(stored: Json, column: str) -> Any:
+    try:
+        return admit(stored.get(column) or "null")
+    except PastLimitError as error:
+        raise UnreadableError(f"the column {column} of {stored['id']} {error}") from None
+    except (TypeError, ValueError):
+        return stored[column]
+
+
 def _run(database: _Database, eval_id: str) -> Run:
     stored = dict(database.query("SELECT * FROM evals WHERE id = ?", eval_id)[0])
-    summary = as_object(unwrap(stored.get("results")))
-    config = {"description": stored.get("description")} | as_object(unwrap(stored.get("config")))
+    summary = as_object(_decoded(stored, "results"))
+    config = {"description": stored.get("description")} | as_object(_decoded(stored, "config"))
     export = {
         "evalId": eval_id,
-        "results": {"timestamp": stored.get("created_at"), "prompts": unwrap(stored.get("prompts"))} | summary,
+        "results": {"timestamp": stored.get("created_at"), "prompts": _decoded(stored, "prompts")} | summary,
         "config": config,
         "metadata": {"author": stored.get("author")},
-        "runtimeOptions": unwrap(stored.get("runtime_options")),
+        "runtimeOptions": _decoded(stored, "runtime_options"),
     }
     if "results" in summary or "eval_results" not in database.tables:  # Version 2 keeps a run in one value.
         run = read_export(export, as_list(summary.get("results")))

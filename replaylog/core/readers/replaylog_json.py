@@ -12,13 +12,14 @@ from msgspec import Meta, Struct
 from replaylog.core import limits, notes
 from replaylog.core.documents import is_array, whole
 from replaylog.core.errors import ReplaylogError, UnreadableError
-from replaylog.core.exactjson import Json, as_list, as_number, as_text, dumps, too_deep
+from replaylog.core.exactjson import TOO_DEEP, Json, as_list, as_number, as_text, dumps, too_deep
 from replaylog.core.notes import ExportedNote
 from replaylog.core.readers.promptfoo_rows import DIALOGUE
-from replaylog.core.readers.rows import as_time, unreadable
+from replaylog.core.readers.rows import as_time, check_damage, unreadable
 from replaylog.core.records import Check, Column, Link, Notice, Restored, Row, Run, Status, Transcript, Ungraded
 from replaylog.core.redaction import Dialogue, mask, secrets_in
 from replaylog.core.sources import Source
+from replaylog.core.text import fits_index, short_name
 
 VERSION = 1
 
@@ -158,6 +159,7 @@ def _sound(
             places[name].append(index)
         except UnreadableError as error:
             damaged.append(unreadable(record, len(damaged), f"{noun} {index + 1}", str(error)))
+            check_damage(len(damaged))
     return places
 
 
@@ -170,7 +172,9 @@ def _checked(record: Any, shape: type[T]) -> T:
         if checked.times and len(checked.times) != len(checked.messages):
             raise UnreadableError("it needs one time for each message")
         if any(map(too_deep, (checked.system, getattr(checked, "provider_metadata", None)))):
-            raise UnreadableError(f"it is nested more than {limits.NESTING} levels deep")
+            raise UnreadableError(f"it {TOO_DEEP}")
+        if isinstance(checked, _Conversation) and not (fits_index(checked.ref) and fits_index(checked.name)):
+            raise UnreadableError(f"its ref or name is longer than {limits.INDEXED_BYTES:,} bytes")
         for note in checked.notes:
             _check_note(note, len(checked.messages))
     return checked
@@ -198,9 +202,10 @@ def _rows(
     for place in places:
         one = msgspec.convert(_masked(records[place], dialogue, known), _Attempt)
         yield Row(
-            **{name: getattr(one, name) for name in ("test", "prompt", "key", "case", "row_id", "status", "reason")},
+            **{name: getattr(one, name) for name in ("test", "prompt", "key", "row_id", "status", "reason")},
             **{name: getattr(one, name) for name in ("error", "checks", "vars", "metadata", "tokens", "definition")},
             **{name: as_number(getattr(one, name)) for name in ("score", "latency_ms", "cost")},  # type: ignore[arg-type]
+            case=short_name(one.case),
             column=columns.get(str(one.prompt), Column()),
             ran_at=as_time(one.time),
             description=one.label,

@@ -6,25 +6,37 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from replaylog.core import limits
 from replaylog.core.documents import Damaged, position
 from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import Json, as_object, as_text
 from replaylog.core.records import Column, Notice, Row, Run, Transcript
 from replaylog.core.redaction import mask, mask_text
 from replaylog.core.sources import Source
+from replaylog.core.text import short_name
 
 _SINCE_1970 = re.compile(r"([0-9]{10}|[0-9]{13})(\.[0-9]+)?")
 
 
 def read_rows(records: Sequence[Any], read_one: Callable[[Any, int], Row]) -> Iterator[Row]:
     """Read each record. One that cannot be read is kept as such, numbered by its place in the file."""
+    damaged = 0
     for index, record in enumerate(records):
         try:
             if isinstance(record, Damaged):
                 raise UnreadableError(record.problem)
-            yield read_one(record, index)
+            row = read_one(record, index)
+            row.case = short_name(row.case)
         except UnreadableError as error:
-            yield unreadable(record, index, position(records, index), str(error))
+            row = unreadable(record, index, position(records, index), str(error))
+            check_damage(damaged := damaged + 1)
+        yield row
+
+
+def check_damage(records: int) -> None:
+    """Each damaged record is kept as a result, so a file of little else would bury the rest."""
+    if records > limits.DAMAGED_RECORDS:
+        raise UnreadableError(f"it has more than the limit of {limits.DAMAGED_RECORDS:,} damaged records")
 
 
 def run_of(

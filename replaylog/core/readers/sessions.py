@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from replaylog.core.documents import Damaged, position
+from replaylog.core.documents import Damaged, gather, position
 from replaylog.core.errors import UnreadableError
 from replaylog.core.exactjson import Json, as_object
 from replaylog.core.parsing import is_message
 from replaylog.core.readers import lookalikes
-from replaylog.core.readers.rows import as_id, as_time, cut_off, unreadable
+from replaylog.core.readers.rows import as_id, as_time, check_damage, cut_off, unreadable
 from replaylog.core.records import Row, Run, Transcript
 from replaylog.core.redaction import mask
 from replaylog.core.sources import Source
@@ -40,10 +40,11 @@ def read(source: Source) -> Iterator[Run]:
     strays = array("q")
     for index, record in enumerate(records):
         (sessions[name] if (name := session_of(record)) else strays).append(index)
+        check_damage(len(strays))
 
     def rows() -> Iterator[Row]:
         for test, (name, places) in enumerate(sessions.items()):
-            lines = [records[index] for index in places]
+            lines = gather(records, places)
             try:
                 yield _row(test, name, mask(lines, _DIALOGUE))
             except UnreadableError as error:
