@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Callable
 
+from django.contrib.sessions import middleware as sessions
+from django.contrib.sessions.exceptions import SessionInterrupted
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
@@ -28,17 +30,33 @@ class AvailabilityMiddleware:
                 with connection.cursor() as cursor:
                     cursor.execute("SELECT 1")
             except Error as error:
-                return self.process_exception(request, error) or response
+                return _answer(request, error) or response
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if not (outage := outage_of(error)):
-            return None
-        logger.error("%s %r was refused", request.method, request.path, exc_info=error)
-        status = 507 if outage is Outage.FULL else 503
-        if request.path_info.startswith("/api/"):
-            response = refusal(status, outage.value)
-        else:  # Rendered without the request, whose user and messages are in the database.
-            response = HttpResponse(render_to_string("outage.html", {"cause": outage.value}), status=status)
-        response["Retry-After"] = RETRY_AFTER_SECONDS
-        return response
+        return _answer(request, error)
+
+
+class SessionMiddleware(sessions.SessionMiddleware):
+    """Django's takes any failure to save a session for a sign-out in another tab."""
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        try:
+            return super().process_response(request, response)
+        except (SessionInterrupted, Error) as error:
+            if answer := _answer(request, error):
+                return answer
+            raise
+
+
+def _answer(request: HttpRequest, error: Exception) -> HttpResponse | None:
+    if not (outage := outage_of(error)):
+        return None
+    logger.error("%s %r was refused", request.method, request.path, exc_info=error)
+    status = 507 if outage is Outage.FULL else 503
+    if request.path_info.startswith("/api/"):
+        response = refusal(status, outage.value)
+    else:  # Rendered without the request, whose user and messages are in the database.
+        response = HttpResponse(render_to_string("outage.html", {"cause": outage.value}), status=status)
+    response["Retry-After"] = RETRY_AFTER_SECONDS
+    return response

@@ -58,9 +58,9 @@ class Postgres:
         with psycopg.connect(url(self.folder, "postgres"), autocommit=True) as connection:
             connection.execute(sql)
 
-    def new_database(self):
-        """Return the URL of an empty database."""
-        self.execute(f"CREATE DATABASE {(name := f'scratch_{next(self.numbers)}')}")
+    def new_database(self, options=""):
+        """Return the URL of a new database, which is empty unless the options name a template."""
+        self.execute(f"CREATE DATABASE {(name := f'scratch_{next(self.numbers)}')} {options}")
         return url(self.folder, name)
 
 

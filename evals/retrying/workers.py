@@ -2,7 +2,9 @@
 
 import logging
 import time
+from collections.abc import Callable
 from datetime import timedelta
+from functools import cache
 from threading import Event, Thread
 
 from django.db import connection
@@ -16,14 +18,14 @@ from evals.retrying.runners import is_here
 logger = logging.getLogger(__name__)
 
 WORKER_LOCK = "worker"
-OFFER_SECONDS = 5
+OFFER_SECONDS = 4
 """How long workers have to take a retry that nobody runs."""
 
 
-def work() -> None:
+def work(ready: Callable[[], None]) -> None:
     """Run retries as they are queued, each on a thread, until interrupted."""
     threads: dict[int, Thread] = {}
-    leaving = Event()
+    leaving, ready_once = Event(), cache(ready)
 
     def take_all() -> None:
         for retry in Retry.objects.filter(state__in=Retry.ACTIVE).select_related("eval").order_by("pk"):
@@ -37,6 +39,7 @@ def work() -> None:
     def watch() -> None:
         while True:
             with locks.exclusive(WORKER_LOCK, timeout=0.1) as announced:  # One worker's word serves for all.
+                ready_once()
                 take_all()
                 while announced:
                     take_all()
@@ -64,22 +67,17 @@ def see_through(retry_id: int) -> None:
     active = Retry.objects.filter(pk=retry_id, state__in=Retry.ACTIVE).select_related("eval")
     offered = time.monotonic()
     while retry := active.first():
+        if retry.state == Retry.State.RUNNING and not is_here(retry.eval):
+            return  # Someone has its project, and here it could only fail.
         if locks.is_held(lock_of(retry.eval_id)):
             offered = time.monotonic()
-        elif time.monotonic() - offered > OFFER_SECONDS or _falls_to_us(retry):
+        elif time.monotonic() - offered > OFFER_SECONDS or _needs_no_offer(retry):
             claim_and_run(retry)
             continue
         time.sleep(TICK_SECONDS)
 
 
-def _falls_to_us(retry: Retry) -> bool:
-    """Without the project we can only fail it, so after an outage the workers first get time to come back."""
+def _needs_no_offer(retry: Retry) -> bool:
+    """After an outage or a death, workers may be there and not have said so again yet."""
     just_queued = timezone.now() - retry.queued_at < timedelta(seconds=outages.PAUSE_SECONDS)
-    return not locks.is_held(WORKER_LOCK) and (
-        is_here(retry.eval) or (just_queued and retry.state == retry.State.QUEUED)
-    )
-
-
-def can_hand_over(eval: Eval) -> bool:
-    """A team's web machines may lack the user's project. A retry can still start there, for a worker to match."""
-    return bool(eval.runner) and locks.is_held(WORKER_LOCK)
+    return retry.state == Retry.State.QUEUED and just_queued and not locks.is_held(WORKER_LOCK)

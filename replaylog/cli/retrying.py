@@ -196,6 +196,5 @@ def worker() -> None:
     from evals.retrying.workers import work
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    output.note("Waiting for retries. Ctrl-C stops.")
     with suppress(KeyboardInterrupt):
-        work()
+        work(ready=lambda: output.note("Waiting for retries. Ctrl-C stops."))
