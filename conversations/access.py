@@ -18,19 +18,23 @@ def may(user: Any, action: Action) -> bool:
     return user.has_perm(f"accounts.{action}")
 
 
+def require(user: Any, action: Action) -> None:
+    if not may(user, action):
+        raise PermissionDenied(
+            f"The user {user.get_username()} lacks the permission “{action}”. An administrator can grant it."
+        )
+
+
 def needs(action: Action) -> Callable[[View], View]:
     """Guard a view, or an API route when it stands under the route's own decorator."""
 
     def guard(view: View) -> View:
         @wraps(view)
         def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-            if not may(request.user, action):
-                raise PermissionDenied(
-                    f"The user {request.user.get_username()} lacks the permission “{action}”. "
-                    "An administrator can grant it."
-                )
+            require(request.user, action)
             return view(request, *args, **kwargs)
 
+        guarded.needs = action  # type: ignore[attr-defined]
         return cast(View, guarded)
 
     return guard
