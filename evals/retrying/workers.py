@@ -81,3 +81,8 @@ def _needs_no_offer(retry: Retry) -> bool:
     """After an outage or a death, workers may be there and not have said so again yet."""
     just_queued = timezone.now() - retry.queued_at < timedelta(seconds=outages.PAUSE_SECONDS)
     return retry.state == Retry.State.QUEUED and just_queued and not locks.is_held(WORKER_LOCK)
+
+
+def can_hand_over(eval: Eval) -> bool:
+    """A team's web machines may lack the user's project. A retry can still start there, for a worker to match."""
+    return bool(eval.runner) and locks.is_held(WORKER_LOCK)
