@@ -4,6 +4,7 @@ import json
 from uuid import uuid4
 
 import pytest
+from django.contrib.auth.models import Permission
 from django.db import connection
 from django.http import QueryDict
 from django.test.utils import CaptureQueriesContext
@@ -91,7 +92,8 @@ def test_a_refused_form_keeps_what_was_typed(owner, failed, address, extra, prob
 
 
 def test_only_the_author_or_an_administrator_changes_a_note(client, django_user_model, note):
-    client.force_login(django_user_model.objects.create_user("guest"))
+    client.force_login(guest := django_user_model.objects.create_user("guest"))
+    guest.user_permissions.add(Permission.objects.get(codename="note"))
     response = client.post(f"/conversations/{note.conversation_id}/notes/{note.pk}/", {"delete": ""})
     assert "Only its author" in response.text
     assert Note.objects.exists()
