@@ -1,7 +1,9 @@
 """Find each test of one eval in another. A test's repeats count as one test."""
 
+import gc
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from django.conf import settings
@@ -14,7 +16,7 @@ from replaylog.core.matching import match
 from replaylog.core.matching.columns import pair_columns
 from replaylog.core.matching.identity import Test, identify
 from replaylog.core.matching.types import Cell, Pairing, Suite, Verdict
-from replaylog.core.matching.values import grouped
+from replaylog.core.matching.values import comparable, grouped
 from replaylog.core.records import Column
 
 _DIGEST = re.compile("[0-9a-f]{16}")
@@ -39,6 +41,17 @@ class Pair(Struct, gc=False):
     """Why it is ambiguous, if it is."""
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Pairing makes a million objects and frees few, so looking for cycles among them would double its time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_collector_paused()
 def pair_results(before: Eval, after: Eval) -> list[Pair]:
     """Give a pair for each test in each column. One that is new, gone or ambiguous has an empty side."""
     indexes = list(after.column)
@@ -76,7 +89,7 @@ def _pair_tests(before: Eval, after: Eval) -> list[Pair]:
     unchanged = [case for case in old if case in new and _is_one_test(old[case]) and _is_one_test(new[case])]
     pairs = [Pair(old.pop(case), new.pop(case)) for case in unchanged]
     rest = ({trial.pk: trial for trials in side.values() for trial in trials} for side in (old, new))
-    return pairs + (_match(before, after, *rest) if old or new else [])
+    return pairs + (_pair_by_definition(before, after, *rest) if old or new else [])
 
 
 def _is_one_test(trials: list[Trial]) -> bool:
@@ -85,10 +98,28 @@ def _is_one_test(trials: list[Trial]) -> bool:
     return alone and not first.key and bool(_DIGEST.fullmatch(first.case))
 
 
-def _match(before: Eval, after: Eval, old_trials: dict[int, Trial], new_trials: dict[int, Trial]) -> list[Pair]:
-    old_cells, new_cells = _cells(before, old_trials), _cells(after, new_trials)
-    old_tests = _tests(old_cells, old_trials, _base(before), new_cells)
-    new_tests = _tests(new_cells, new_trials, _base(after), old_cells)
+def _pair_by_definition(before: Eval, after: Eval, old: dict[int, Trial], new: dict[int, Trial]) -> list[Pair]:
+    """A test whose id and inputs are both unchanged needs no matcher."""
+    trials, sides = old | new, (_cells(before, old), _cells(after, new))
+    earlier, later = (
+        grouped((cell for cell in cells if trials[cell.key].key), lambda cell: comparable(cell.definition, ""))
+        for cells in sides
+    )
+    pairs = [
+        Pair([trials[cell.key] for cell in cells], [trials[cell.key] for cell in later[test]])
+        for test, cells in earlier.items()
+        if test in later
+    ]
+    paired = {trial.pk for pair in pairs for trial in pair.before + pair.after}
+    old_cells, new_cells = ([cell for cell in cells if cell.key not in paired] for cells in sides)
+    return pairs + _match(before, after, old_cells, new_cells, trials)
+
+
+def _match(
+    before: Eval, after: Eval, old_cells: list[Cell], new_cells: list[Cell], trial_of: dict[int, Trial]
+) -> list[Pair]:
+    old_tests = _tests(old_cells, trial_of, _base(before), new_cells)
+    new_tests = _tests(new_cells, trial_of, _base(after), old_cells)
     # A run makes up a new sessionId each time, so one that both runs have was written by the user.
     old_values, new_values = (
         {item for test in side for item in test.runtime.items()} for side in (old_tests, new_tests)
