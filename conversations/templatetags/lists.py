@@ -69,9 +69,9 @@ def selection_chips(filters: ListFilter, tally: Tally) -> SafeString:
 
 
 def _says_something(selection: str, tally: Tally) -> bool:
-    if selection == "failing-only":  # Without errors, it repeats Failing.
-        return bool(tally.count("errors-only"))
-    return not selection or bool(tally.count(selection) if selection == "unscored" else tally.graded)
+    """A list in which nothing was graded has no use for the verdicts' chips."""
+    unscored = tally.count("unscored")
+    return bool(unscored) if selection == "unscored" else not selection or not unscored or bool(tally.graded)
 
 
 @register.simple_tag

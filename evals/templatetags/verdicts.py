@@ -8,9 +8,11 @@ from django.http import QueryDict
 
 from conversations.models import Conversation
 from conversations.tally import Tally
+from evals.attempts import BOILERPLATE
 from evals.models import Attempt, Eval, Result
 from evals.retrying.runners import NAMING_OPTIONS
 from evals.verdict import Verdict
+from replaylog.core.exactjson import Json
 
 register = template.Library()
 
@@ -39,6 +41,17 @@ def graded(run: Eval) -> bool:
 def retryable(run: Eval) -> bool:
     """A plain log of conversations holds no tests to run again, unless the operator has named a runner for it."""
     return bool(run.runner) or run.format in NAMING_OPTIONS or graded(run)
+
+
+@register.filter
+def explains(check: Json) -> bool:
+    return bool(check["reason"]) and check["reason"] not in BOILERPLATE
+
+
+@register.filter
+def expectation(check: Json) -> str:
+    """promptfoo negates any assertion with a prefix."""
+    return "Not expected" if check["name"].startswith("not-") else "Expected"
 
 
 @register.filter

@@ -13,6 +13,9 @@ def test_an_open_conversation_follows_new_turns(page):
     expect(page.locator("#outline")).to_contain_text("Thank you")
     expect(page.locator(".exchange")).to_have_count(1)
     expect(page.locator(".exchange")).to_contain_text("Oslo depot")
+    live.append(live.Save("c-1", [call("ship", {}, id="call_2"), result("Error: closed", id="call_2")]))
+    expect(page.locator("#call-count")).to_have_text("2, 1 failed")
+    expect(page.locator("#turn-count")).to_have_text("7")
 
 
 def test_a_conversation_with_no_turns_shows_its_first(page):

@@ -70,3 +70,13 @@ def test_searching_in_the_admin_leads_to_the_turn(page, run):
     page.get_by_role("link", name="Turn 4, assistant").click()
     expect(page).to_have_url(re.compile(r"/conversations/\d+/.*turn=4"))
     expect(page.locator("mark", has_text="gift").first).to_be_in_viewport()
+
+
+def test_more_holds_the_rarer_filters_and_counts_those_in_use(page, load):
+    page.goto(load([row(0), row(1, status="fail")]).get_absolute_url())
+    page.get_by_text("More", exact=True).click()
+    page.get_by_label("Lowest score").fill("1")
+    expect(page.locator("[data-row]")).to_have_count(1)
+    expect(page.locator("#more-label")).to_have_text("More · 1")
+    page.keyboard.press("Escape")
+    expect(page.get_by_label("Lowest score")).to_be_hidden()

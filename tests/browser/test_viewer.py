@@ -106,3 +106,12 @@ def test_it_works_without_javascript(new_page, urls):
     page.get_by_role("link", name="Full").click()
     expect_turn(page, 5)
     expect(page.locator("#turn-6")).to_be_attached()
+
+
+def test_a_phone_opens_the_outline_from_the_header(new_page, urls):
+    page = new_page(viewport={"width": 375, "height": 500})
+    page.goto(urls[0])
+    page.get_by_role("button", name="Outline").click()
+    page.get_by_role("link", name="Try tomorrow").click()
+    expect_turn(page, 5)
+    expect(page.locator("#outline")).to_be_hidden()

@@ -1,0 +1,118 @@
+"""axe-core finds nothing serious on any page, in either theme, wide or on a phone."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from conversations import live, notes
+from evals.references import find_conversation
+from tests.logs import assistant, call, result, row, user
+from tests.repeats import tool_rows
+from tests.trials import booking_trials
+
+TOOLS = Path(__file__).parents[2] / ".ci" / "tools" / "axe"
+WIDE, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 700}
+RUN = """async (options) => {
+  for (const fade of document.getAnimations()) if (fade instanceof CSSTransition) fade.finish();
+  const { violations } = await axe.run({ resultTypes: ["violations"], preload: false, ...options });
+  return violations
+    .filter(({ impact }) => impact === "serious" || impact === "critical")
+    .flatMap(({ id, nodes }) => nodes.slice(0, 3).map(({ target }) => `${id}: ${target}`));
+}"""
+
+
+@pytest.fixture
+def faults(page):
+    """Check the page as it stands. A script that is evaluated, not inserted, needs no leave from the page's CSP."""
+    axe = TOOLS / "node_modules" / "axe-core" / "axe.min.js"
+    if not axe.exists():
+        reason = f"This test needs axe-core: npm install --prefix {TOOLS} axe-core"
+        pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
+
+    def faults():
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(axe.read_text())
+        found = []
+        # A theme changes only colours, and a width only layout.
+        for scheme, size, options in (
+            ("light", PHONE, {"runOnly": ["scrollable-region-focusable", "link-name", "button-name"]}),
+            ("dark", WIDE, {"runOnly": ["color-contrast", "link-in-text-block"]}),
+            ("light", WIDE, {}),
+        ):
+            page.set_viewport_size(size)
+            page.emulate_media(color_scheme=scheme)
+            found += [f"{page.url} {scheme} {size['width']} {fault}" for fault in page.evaluate(RUN, options)]
+        return found
+
+    return faults
+
+
+@pytest.fixture
+def visit(page, faults):
+    def visit(*addresses, status=200):
+        found = []
+        for address in addresses:
+            assert page.goto(address).status == status, address
+            found += faults()
+        return found
+
+    return visit
+
+
+def test_a_fault_is_found(page, faults):
+    page.evaluate("document.querySelector('main').append(document.createElement('button'))")
+    assert any("button-name" in fault for fault in faults())
+
+
+def test_empty_and_error_pages(page, visit):
+    found = visit("/", "/conversations/", "/search/?q=tent")
+    found += visit("/evals/gone/", "/conversations/9/", "/nowhere", status=404)
+    page.context.clear_cookies()
+    assert found + visit("/") == []
+
+
+def test_an_evals_pages(page, load, visit, faults):
+    load(tool_rows())
+    load(tool_rows(), name="eval-2")
+    tabs = [f"/evals/eval-1/{tab}" for tab in ("tests", "tools", "tool-errors?tool=refund", "overview", "")]
+    found = visit("/", "/search/?q=order", "/compare/evals/?before=eval-1&after=eval-2", "/conversations/", *tabs)
+    page.get_by_text("More", exact=True).click()
+    found += faults()
+    page.get_by_role("button", name="Export", exact=True).click()
+    found += faults()
+    page.get_by_role("button", name="See what it leaves out").click()
+    page.wait_for_url("**/report/**")
+    assert found + faults() == []
+
+
+def test_a_conversations_pages(page, load, visit, faults):
+    load(booking_trials())
+    failed = find_conversation("eval-1:0")
+    notes.add(failed, 2, "Wrong cabin", ["booking"], "owner")
+    messages = [user("My **tent**?"), call("find", {"ids": [1]}), result("Error: none\n" * 200), assistant("Sorry")]
+    url, agents = failed.get_absolute_url(), live.append(live.Save("c-1", messages))
+    found = visit(f"{agents.get_absolute_url()}?q=tent", f"/compare/{agents.pk}/", f"/compare/{failed.pk}/")
+    found += visit(f"{url}resume/?turn=2", f"{url}?mode=step&turn=3", url)
+    for key, opened in (("?", "#keys"), ("m", ".note-dialog")):
+        page.keyboard.press(key)
+        page.wait_for_selector(opened)
+        found += faults()
+        page.keyboard.press("Escape")
+    assert found == []
+
+
+def test_a_retrys_pages(page, load, harness, faults):
+    harness(run := load([row(0, status="error")]))
+    page.goto(run.get_absolute_url())
+    page.get_by_role("button", name="Retry 1 error").click()
+    page.get_by_text("1 of 1 will run").wait_for()
+    found = faults()
+    page.get_by_role("button", name="Start retry").click()
+    page.get_by_role("heading", name="1 fixed").wait_for()
+    assert found + faults() == []
+
+
+def test_the_admin(load, visit):
+    load([row(0)])
+    assert visit("/admin/", "/admin/evals/result/") == []
