@@ -36,6 +36,9 @@ class RecordAdmin(_ModelAdmin):
     def has_retry_permission(self, request: HttpRequest) -> bool:
         return may(request.user, "retry")
 
+    def has_erase_permission(self, request: HttpRequest) -> bool:
+        return may(request.user, "delete")
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 

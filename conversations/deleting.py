@@ -1,12 +1,24 @@
 """Remove conversations, with their part of the index and whatever only they used."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from django.db import transaction
 
-from conversations import notes
-from conversations.models import Conversation, Message, Note, SharedValue
+from conversations import locks, notes
+from conversations.models import Branch, Conversation, Message, Note, SharedValue
 from conversations.search import index
+from conversations.writing import VALUES_IN_USE
+
+HIDDEN = "deleted:"
+"""The reference of those that wait to be removed. Their own is free again at once, for an agent that goes on."""
+
+
+def hide_conversations(ids: Collection[int]) -> None:
+    """Take them out of sight in the caller's transaction, until `delete_conversations` gets to them."""
+    Branch.objects.filter(conversation__among=ids).delete()
+    notes.delete(Note.objects.filter(conversation__among=ids))
+    Conversation.objects.filter(pk__among=ids).update(state=Conversation.State.PENDING, ref=HIDDEN, name="")
+    Conversation.objects.filter(parent__among=ids).update(parent=None)
 
 
 def delete_conversations(ids: Sequence[int]) -> None:
@@ -18,6 +30,7 @@ def delete_conversations(ids: Sequence[int]) -> None:
 
 @transaction.atomic
 def delete_unused_values() -> None:
+    locks.until_commit(VALUES_IN_USE)
     unused = SharedValue.objects.all()
     for model, field in ((Message, "shared"), (Conversation, "system"), (Conversation, "tools")):
         unused = unused.exclude(pk__in=model.objects.filter(**{f"{field}__isnull": False}).values(field))

@@ -5,8 +5,11 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from conversations.admin import RecordAdmin, SearchableAdmin
+from conversations.models import Conversation
 from conversations.tally import Tally
+from evals.deleting.choosing import Choice
 from evals.models import Eval, Result, ResultQuerySet
+from evals.views.deleting import confirmation
 from evals.views.preview import preview_page
 from replaylog.core.records import SELECTIONS
 from replaylog.core.text import one_line, storable
@@ -21,13 +24,26 @@ def _only(request: HttpRequest, evals: QuerySet[Eval]) -> Eval | None:
     return None
 
 
+@admin.action(description="Delete selected %(verbose_name_plural)s", permissions=["erase"])
+def erase(model_admin: Any, request: HttpRequest, records: QuerySet[Any]) -> HttpResponse:
+    if records.model is Eval:
+        return confirmation(request, Choice(evals=list(records.values_list("pk", flat=True))))
+    return confirmation(
+        request, Choice(conversations=list(records.values_list(model_admin.conversation_key, flat=True)))
+    )
+
+
+# A conversation may be a result, of which its own app knows nothing.
+type(admin.site.get_model_admin(Conversation)).actions = [erase]
+
+
 @admin.register(Eval)
 class EvalAdmin(RecordAdmin):
     list_display = ["name", "description", "started_at", "outcomes", "viewer"]
     list_filter = ["format", "unfinished", "started_at"]
     search_fields = ["name", "description"]
     fields = ["name", "description", "format", "started_at", "imported_at", "unfinished", "outcomes"]
-    actions = ["retry_errors", "retry_failing"]
+    actions = ["retry_errors", "retry_failing", erase]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Eval]:
         return Eval.objects.complete()
@@ -80,7 +96,7 @@ class ResultAdmin(SearchableAdmin):
     list_display = ["reference", "status", "description", "provider", "turns", "score", "viewer", "short_reason"]
     list_filter = [SelectionFilter, "first_status", RecentEvalFilter]
     ordering = ["-eval_id", "test", "prompt"]
-    actions = ["retry"]
+    actions = ["retry", erase]
     fields = [
         ("eval", "test", "prompt"),
         "description",

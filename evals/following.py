@@ -72,7 +72,7 @@ class Follower:
             if state != self.states.get(file):
                 self.errors.pop(file, None)
                 try:
-                    self.on_import(import_path(file, format=self.format))
+                    self.on_import(import_path(file, format=self.format, followed=True))
                 except ReplaylogError as error:
                     self.errors[file] = time.monotonic(), error
                 self.states[file] = state

@@ -19,9 +19,12 @@ SAMPLED_ROWS = 10
 LONGEST_NAME = 300
 
 
-def eval_for(run: Run, origin: Origin, file_name: str, time: datetime) -> Eval:
+def sample_of(run: Run, time: datetime) -> list[attempts.Draft]:
+    return [attempts.draft(row, time) for row in islice(run.rows(), SAMPLED_ROWS)]
+
+
+def eval_for(run: Run, sample: list[attempts.Draft], origin: Origin, file_name: str, time: datetime) -> Eval:
     """Return the stored eval that this run is, or a new one that does not show yet."""
-    sample = [attempts.draft(row, time) for row in islice(run.rows(), SAMPLED_ROWS)]
     name = storable(run.id)[:LONGEST_NAME]
     if stored := Eval.objects.filter(name=name).first():
         # Old promptfoo gave two runs in one second the same id, and their rows no ids to tell them apart.

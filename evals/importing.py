@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cache
 from itertools import count
 from pathlib import Path
 from stat import S_ISREG
@@ -21,16 +22,20 @@ from django.utils import timezone
 from msgspec import structs
 
 from conversations import bulk, notes, restoring
-from conversations.deleting import delete_conversations, delete_unused_values
+from conversations.deleting import HIDDEN, delete_conversations, delete_unused_values
 from conversations.locks import exclusive, taking_turns
 from conversations.models import Blob, Call, Conversation, Message
 from evals import attempts, identity
+from evals.media import digests_in
 from evals.models import Attempt, Eval, Origin, Result
+from evals.tombstones import Sieve
 from replaylog.core import limits, readers
+from replaylog.core.headers import without_tests
 from replaylog.core.records import Column, Notice, Restored, Row, Run
 from replaylog.core.text import counted, storable
 
 BATCH_ROWS, BATCH_BYTES = 500, 12 * limits.MB
+DELETED_AT_ONCE = 250
 SLOW_TEST, NEXT_LINE = timedelta(minutes=10), timedelta(seconds=30)
 
 T = TypeVar("T")
@@ -44,6 +49,8 @@ class Report:
     evals: list[Eval] = field(default_factory=list)
     added: int = 0
     notes: int = 0
+    held_back: bool = False
+    """Whether a followed source has something that was deleted here."""
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -56,30 +63,39 @@ class Report:
 
 
 def import_path(
-    path: Path, *, name: str | None = None, format: str | None = None, progress: Progress | None = None
+    path: Path,
+    *,
+    name: str | None = None,
+    format: str | None = None,
+    progress: Progress | None = None,
+    followed: bool = False,
 ) -> Report:
-    """Import one file. An upload has a `name`, and its path is not remembered."""
+    """Import one file. An upload has a `name`, and its path is not remembered.
+
+    What was deleted here comes back, unless the file is only `followed`.
+    """
     report = Report(name or str(path))
     place, stamp = (name, "") if name else (str(path.resolve()), stamp_of(path))
     with exclusive("import"), taking_turns():
         clear_unfinished()
         origins = Origin.objects.filter(path=place).exclude(stamp="").select_related("eval").defer("header")
-        seen = {origin.stamp: origin.eval for origin in origins}
+        seen = {origin.stamp: origin.eval for origin in origins if followed or not origin.partial}
         if stamp in seen and not format:
             report.evals.append(seen[stamp])
             return report
         try:
             with readers.read(path, name, format) as runs:
                 for run in runs:
-                    if run.ungraded:
-                        added, noted = restoring.restore(run.ungraded())
-                        report.added, report.notes = report.added + added, report.notes + noted
-                        continue
                     origin = Origin(
                         path=place, stamp=storable(f"{run.id}:{run.stamp}") if run.stamp and stamp else stamp
                     )
-                    unchanged = not format and seen.get(origin.stamp)
-                    report.evals.append(unchanged or store_run(run, origin, report, progress))
+                    sieve = Sieve(run, origin, followed)
+                    if run.ungraded:
+                        added, noted = restoring.restore(sieve.ungraded(run.ungraded()))
+                        report.added, report.notes = report.added + added, report.notes + noted
+                    elif eval := (not format and seen.get(origin.stamp)) or store_run(run, sieve, report, progress):
+                        report.evals.append(eval)
+                    report.held_back |= sieve.held_back
         except BaseException:
             clear_unfinished()
             raise
@@ -95,17 +111,22 @@ def stamp_of(path: Path) -> str:
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}" if S_ISREG(stat.st_mode) else ""
 
 
-def store_run(run: Run, origin: Origin, report: Report, progress: Progress | None = None) -> Eval:
-    """Add what is new in a run to its eval. The caller holds the import lock."""
+def store_run(run: Run, sieve: Sieve, report: Report, progress: Progress | None = None) -> Eval | None:
+    """Add what is new in a run to its eval, unless all of it was deleted here. The caller holds the import lock."""
     time = run.written_at or run.started_at or timezone.now()
-    eval = identity.eval_for(run, origin, Path(report.name).name, time)
+    if sieve.stops_file() or sieve.stops_run(sample := identity.sample_of(run, time)):
+        sieve.held_back = True
+        return None
+    origin = sieve.origin
+    eval = identity.eval_for(run, sample, origin, Path(report.name).name, time)
     results = {(test, prompt): pk for pk, test, prompt in eval.results.values_list("pk", "test", "prompt")}
     columns = dict(enumerate(run.columns))
     written: list[int] = []
     unreadable = []
     noted: Noted = []
     rows = _gathering_notes(_placed(run.rows(), eval), noted)
-    for batch, read in _ahead(_new_rows(rows, _known(eval), time)):
+    for new, read in _ahead(_new_rows(rows, _known(eval), time)):
+        batch = sieve.rows(eval, new)
         with transaction.atomic():
             written += attempts.write(eval, batch, results)
         for draft in batch:
@@ -115,12 +136,12 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
                 columns.setdefault(draft.cell[1], draft.column)
         if progress:
             progress(read, run.size)
-    for data in run.blobs():
-        with transaction.atomic():
-            eval.blobs.add(
-                Blob.objects.get_or_create(digest=hashlib.sha256(data).hexdigest(), defaults={"data": data})[0]
-            )
-    origin.eval, origin.header = eval, run.header()
+    if sieve.held_back and not (written or eval.imported_at):
+        eval.delete()
+        return None
+    origin.eval, origin.partial = eval, sieve.leaves_gaps(eval)
+    _store_blobs(eval, run, only_shown=origin.partial)
+    origin.header = without_tests(run.header()) if origin.partial else run.header()
     if len(written) >= BATCH_ROWS:
         bulk.refresh_statistics(Attempt, Result, Conversation, Call, Message)
     with transaction.atomic():
@@ -132,6 +153,7 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
         _describe(eval, run, columns, changed=bool(written))
         eval.origins.filter(path=origin.path).delete()
         origin.save()
+        sieve.lift()
 
     report.added += len(written)
     report.warnings += [f"{report.name}: {warning}" for warning in run.warnings]
@@ -139,6 +161,15 @@ def store_run(run: Run, origin: Origin, report: Report, progress: Progress | Non
         damaged = counted(len(unreadable), "damaged record")
         report.warnings.append(f"{report.name}: kept {damaged}, marked as unreadable. {' '.join(unreadable[:3])}")
     return eval
+
+
+def _store_blobs(eval: Eval, run: Run, only_shown: bool) -> None:
+    shown = cache(lambda: set(digests_in(Attempt.objects.filter(result__eval=eval))))
+    for data in run.blobs():
+        digest = hashlib.sha256(data).hexdigest()
+        if not only_shown or digest in shown():
+            with transaction.atomic():
+                eval.blobs.add(Blob.objects.get_or_create(digest=digest, defaults={"data": data})[0])
 
 
 Noted = list[tuple[attempts.Cell, str, Restored]]
@@ -257,18 +288,26 @@ def _ahead(items: Iterable[T]) -> Iterator[T]:
 
 
 def clear_unfinished() -> None:
-    """Delete what an import wrote and never showed. The caller holds the import lock."""
+    """Delete what an import wrote and never showed, and what a delete has hidden. The caller holds the import lock."""
     restoring.clear_unfinished()
     unseen = Attempt.objects.filter(number=0)
+    hidden = Conversation.objects.filter(ref=HIDDEN)
     evals = Eval.objects.filter(imported_at=None)
-    if not (unseen.exists() or evals.exists()):
+    if not (unseen.exists() or hidden.exists() or evals.exists()):
         return
-    while rows := list(unseen.values_list("pk", "result", "conversation")[:BATCH_ROWS]):
+    while rows := list(unseen.values_list("pk", "result", "conversation")[:DELETED_AT_ONCE]):
         ids, results, conversations = zip(*rows, strict=True)
         with transaction.atomic():
-            Attempt.objects.filter(pk__among=ids).delete()
-            Result.objects.filter(pk__among=results, attempts=None).delete()
+            Attempt.objects.filter(pk__among=ids).only("pk").delete()
+            Result.objects.filter(pk__among=results, attempts=None).only("pk").delete()
             delete_conversations(conversations)
+    while others := list(hidden.values_list("pk", flat=True)[:DELETED_AT_ONCE]):
+        with transaction.atomic():
+            delete_conversations(others)
     evals.delete()
+    delete_unused()
+
+
+def delete_unused() -> None:
     Blob.objects.filter(eval=None).only("pk").delete()
     delete_unused_values()

@@ -1,10 +1,11 @@
 from django.urls import path, re_path
 
-from evals.views import compare, compare_runs, exports, insights, listing, preview, results, retries, upload
+from evals.views import compare, compare_runs, deleting, exports, insights, listing, preview, results, retries, upload
 
 urlpatterns = [
     path("", listing.eval_list, name="eval-list"),
     path("upload/", upload.upload, name="upload"),
+    path("delete/", deleting.delete, name="delete"),
     path("export/", exports.download, name="export"),
     path("export/report/", exports.report, name="export-report"),
     path("retry/<int:pk>/preview/", preview.preview, name="retry-preview"),

@@ -23,6 +23,7 @@ def start() -> None:
     _connect()
     if not _migrated():
         _migrate()
+    _finish_deleting()
 
 
 def _connect() -> None:
@@ -47,10 +48,25 @@ def _migrate() -> None:
     from django.db import connection, transaction
 
     from conversations.locks import exclusive
+    from replaylog.prerequisites import check_database
 
+    check_database()
     # SQLite changes tables only with its foreign keys off, and cannot switch them inside a transaction.
     with exclusive("migrate"), connection.constraint_checks_disabled(), transaction.atomic():
         call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def _finish_deleting() -> None:
+    """Go on with a delete that was killed. On a full disk it waits for another start, so that this one can read."""
+    from django.db import OperationalError
+
+    from evals.models import Erasure
+
+    if Erasure.objects.exists():
+        from evals.deleting.erasing import finish
+
+        with suppress(OperationalError):
+            finish(timeout=0)
 
 
 def _migrated() -> bool:

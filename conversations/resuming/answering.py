@@ -158,6 +158,8 @@ def _add(standing: Standing, messages: list[Json], origin: str) -> list[Added]:
     return added
 
 
+@transaction.atomic
 def _must_exist(branch: Branch) -> None:
-    if not Branch.objects.filter(pk=branch.pk).exists():
+    """Lock it too, or saving it could undo a delete."""
+    if not Branch.objects.select_for_update().filter(pk=branch.pk).exists():
         raise NotFoundError("This branch has been deleted.")

@@ -92,8 +92,9 @@ class RunComparison:
 
 
 def compare_runs(before: Eval, after: Eval) -> RunComparison:
-    # Results change only by gaining attempts.
-    stamp = tuple((run.imported_at, run.results.aggregate(n=Sum("attempt_count"))["n"]) for run in (before, after))
+    # Results change only by gaining attempts or by being deleted, and no conversation's id is used twice.
+    sums = (run.results.complete().aggregate(Sum("attempt_count"), Sum("conversation")) for run in (before, after))
+    stamp = (before.imported_at, after.imported_at, *(tuple(one.values()) for one in sums))
     return RunComparison(before, after, _sorted_pairs(before, after, stamp))
 
 

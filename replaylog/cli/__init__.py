@@ -8,6 +8,7 @@ import click
 
 from replaylog.cli import (
     comparing,
+    data,
     exporting,
     importing,
     managing,
@@ -65,6 +66,7 @@ for module in (
     resuming,
     plugin,
     exporting,
+    data,
     tokens,
     managing,
 ):

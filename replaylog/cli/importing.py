@@ -51,7 +51,9 @@ def import_(sources: tuple[str, ...], format: str | None, runner: Json, as_json:
     sys.exit(1 if failed else 0)
 
 
-def import_all(paths: Sequence[Path], format: str | None, runner: Json) -> tuple[list[int], bool]:
+def import_all(
+    paths: Sequence[Path], format: str | None, runner: Json, followed: bool = False
+) -> tuple[list[int], bool]:
     """Import what can be read, and say what cannot. Return the evals' ids and whether any path failed."""
     from evals.following import files_in
     from evals.importing import import_path
@@ -64,7 +66,7 @@ def import_all(paths: Sequence[Path], format: str | None, runner: Json) -> tuple
         for file in files_in(path):
             try:
                 with output.progress_bar(file.name) as progress:
-                    report = import_path(file, format=format, progress=progress)
+                    report = import_path(file, format=format, progress=progress, followed=followed)
             except ReplaylogError as error:
                 output.note(f"{'Skipped.' if path.is_dir() else 'Error:'} {error}")
                 skipped += 1
@@ -84,5 +86,7 @@ def announce(report: "Report", runner: Json) -> None:
 
     offer(report.evals, runner)
     output.note(report.summary)
+    if report.held_back:
+        output.note(f"{report.name}: left out what was deleted here. `replaylog import` brings it back.")
     for warning in report.warnings:
         output.warn(warning)

@@ -48,7 +48,7 @@ def serve(
         on_import=lambda report: announce(report, runner) if report.added else None,
         on_error=lambda error: output.note(f"Skipped. {error}"),
     )
-    import_all([path for path in paths if path.exists()], format, runner)
+    import_all([path for path in paths if path.exists()], format, runner, followed=True)
     threading.Thread(target=follower.run, name="follower", daemon=True).start()
     _serve(host, port, no_browser)
 

@@ -40,6 +40,8 @@ def purge() -> None:
     """GIN never drops a word from its tree, even when no row has it any more."""
     concurrently = "" if connection.in_atomic_block else "CONCURRENTLY"
     with connection.cursor() as cursor:
+        for leftover in ("ccnew", "ccold"):  # Of a rebuild that was killed.
+            cursor.execute(f"DROP INDEX {concurrently} IF EXISTS {TABLE}_words_{leftover}")
         cursor.execute(f"REINDEX INDEX {concurrently} {TABLE}_words")
 
 

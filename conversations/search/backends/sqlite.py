@@ -7,6 +7,7 @@ from django.db import connection
 from conversations import bulk
 
 TABLE = "conversations_index"
+MERGED_PAGES = 2000
 
 
 def create() -> None:
@@ -27,7 +28,13 @@ def remove(rows: Sequence[tuple[int, bytes]]) -> None:
 def purge() -> None:
     """A removal only adds a marker, which holds the words again. Merging all segments drops both."""
     with connection.cursor() as cursor:
-        cursor.execute(f"INSERT INTO {TABLE} ({TABLE}) VALUES ('optimize')")
+        pages = -MERGED_PAGES  # FTS5's way to do 'optimize' in steps: less than zero starts it, and more goes on.
+        while True:
+            before = connection.connection.total_changes
+            cursor.execute(f"INSERT INTO {TABLE} ({TABLE}, rank) VALUES ('merge', %s)", [pages])
+            if connection.connection.total_changes - before < 2:
+                return
+            pages = MERGED_PAGES
 
 
 def find(term: bytes) -> list[int]:

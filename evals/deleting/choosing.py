@@ -1,0 +1,125 @@
+"""Work out all that a delete takes with it, and put that into words."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from django.db.models import Q
+
+from conversations import bulk
+from conversations.models import Conversation, Note
+from evals.models import Attempt, Eval, Result, Retry
+from evals.references import find_conversation, find_eval
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.exactjson import Json
+from replaylog.core.text import counted
+
+NAMED = 10
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What was asked for, by primary keys."""
+
+    evals: Sequence[int] = ()
+    conversations: Sequence[int] = ()
+    before: datetime | None = None
+    keep_branches: bool = False
+
+
+def choose(evals: Iterable[str], refs: Iterable[str], before: str | None, keep_branches: bool) -> Choice:
+    """Read a choice as people type it."""
+    try:
+        time = None if before is None else datetime.fromisoformat(before)
+        time = time and time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ReplaylogError(f"{before!r} is not a date such as 2026-03-01.") from None
+    return Choice(
+        [find_eval(name).pk for name in evals], [find_conversation(ref).pk for ref in refs], time, keep_branches
+    )
+
+
+class Plan:
+    """What a choice comes to at this moment."""
+
+    def __init__(self, choice: Choice) -> None:
+        self.choice = choice
+        evals, shown = Eval.objects.complete(), Conversation.objects.readable()
+        chosen = shown.filter(pk__among=choice.conversations)
+        self.evals = bulk.fetch_ids(evals.filter(pk__among=choice.evals).values("pk"))
+        apart = shown.exclude(kind=Conversation.Kind.ATTEMPT)
+        others = apart.filter(pk__among=choice.conversations)
+        if choice.before:
+            lately = Attempt.objects.filter(ran_at__gte=choice.before).values("result__eval")
+            self.evals |= bulk.fetch_ids(evals.filter(started_at__lt=choice.before).exclude(pk__in=lately).values("pk"))
+            others |= apart.listed().filter(updated_at__lt=choice.before)
+        single = Result.objects.filter(attempts__conversation__in=chosen).exclude(eval__among=self.evals)
+        self.single_results = bulk.fetch_ids(single.values("pk"))
+        """Those that leave an eval which stays."""
+        self.results = self.single_results | bulk.fetch_ids(
+            Result.objects.complete().filter(eval__among=self.evals).values("pk")
+        )
+        self.attempts = bulk.fetch_ids(Attempt.objects.filter(result__among=self.results).values("conversation"))
+        """The conversations of those results."""
+        self.others = bulk.fetch_ids(apart.filter(ref__in=others.values("ref")).values("pk"))
+        """Branches that were chosen, and agents' conversations with all their histories."""
+        self.branches = _descendants(self.attempts | self.others)
+        self.conversations = self.attempts | self.others | (set() if choice.keep_branches else self.branches)
+
+    def __bool__(self) -> bool:
+        return bool(self.evals or self.conversations)
+
+    def retries(self) -> list[Retry]:
+        """Return those under way that would write to what goes."""
+        involved = Q(eval__among=self.evals) | Q(cells__result__among=self.single_results)
+        return list(Retry.objects.filter(involved, state__in=Retry.ACTIVE).distinct().order_by("eval"))
+
+    def as_json(self) -> Json:
+        others = Conversation.objects.filter(pk__among=self.others)
+        single = Conversation.objects.filter(result__id__among=self.single_results)
+        return {
+            "evals": list(Eval.objects.filter(pk__among=self.evals).values_list("name", flat=True)),
+            "refs": [ref for some in (single, others.listed()) for ref in some.values_list("ref", flat=True)],
+            "results": len(self.results),
+            "attempts": len(self.attempts),
+            "conversations": others.listed().count(),
+            "earlier_histories": others.filter(state=Conversation.State.SUPERSEDED).count(),
+            "branches": 0 if self.choice.keep_branches else len(self.branches),
+            "branches_kept": len(self.branches) if self.choice.keep_branches else 0,
+            "notes": Note.objects.filter(conversation__among=self.conversations).count(),
+            "retries_stopped": len(self.retries()),
+        }
+
+
+def _descendants(ids: set[int]) -> set[int]:
+    branches = Conversation.objects.readable().filter(kind=Conversation.Kind.BRANCH)
+    found: set[int] = set()
+    parents = ids
+    while parents := bulk.fetch_ids(branches.filter(parent__among=parents).values("pk")) - ids - found:
+        found |= parents
+    return found
+
+
+def describe(facts: Json) -> list[str]:
+    """Give a line for each kind of thing that goes."""
+    lines = [f"The eval {name}" for name in facts["evals"]] + [f"The conversation {ref}" for ref in facts["refs"]]
+    if len(lines) > NAMED + 1:
+        lines[NAMED:] = [f"{len(lines) - NAMED:,} more evals or conversations"]
+    if facts["results"]:
+        lines.append(f"{counted(facts['results'], 'result')} with {counted(facts['attempts'], 'attempt')}")
+    if count := facts["earlier_histories"]:
+        lines.append(f"{count:,} earlier {'history' if count == 1 else 'histories'}")
+    if count := facts["branches"]:
+        lines.append(f"{_branches(count)} with a copy of the text")
+    if count := facts["notes"]:
+        lines.append(counted(count, "note"))
+    return lines
+
+
+def cautions(facts: Json) -> list[str]:
+    kept = [f"{_branches(count)} will stay, with a copy of the text."] if (count := facts["branches_kept"]) else []
+    return kept + ["A retry that is under way will be cancelled."] * bool(facts["retries_stopped"])
+
+
+def _branches(count: int) -> str:
+    return f"{count:,} {'branch' if count == 1 else 'branches'}"

@@ -1,0 +1,84 @@
+"""Take what a delete covers out of sight, all at once."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from django.db import transaction
+
+from conversations import bulk, locks
+from conversations.deleting import hide_conversations
+from conversations.models import Conversation
+from evals import attempts, tombstones
+from evals.deleting.choosing import Choice, Plan
+from evals.media import digests_in
+from evals.models import Attempt, Erasure, Eval, Result, Retry, RetryCell
+from evals.retrying import lifecycle
+from evals.retrying.execution import lock_of
+from evals.tools import count_calls
+from replaylog.core.exactjson import Json
+from replaylog.core.headers import without_tests
+
+
+def hide(choice: Choice) -> Json:
+    """Return what went. `erasing.finish` must follow."""
+    with locks.exclusive("import"), locks.taking_turns():
+        plan = Plan(choice)
+        facts = plan.as_json()
+        if plan:
+            with _stopped(plan.retries()), transaction.atomic():
+                for pk in sorted(plan.evals | _evals_of(plan.single_results)):
+                    locks.until_commit(f"publish-{pk}")
+                _hide(Plan(choice))  # A retry or an agent may have added to it meanwhile.
+    return facts
+
+
+@contextmanager
+def _stopped(retries: list[Retry]) -> Iterator[None]:
+    """Cancel them, wait until their runners have let go, and let no other begin."""
+    with ExitStack() as held:
+        for retry in retries:
+            lifecycle.cancel(retry)
+            while not held.enter_context(locks.exclusive(lock_of(retry.eval_id), timeout=1)):
+                for successor in Retry.objects.filter(eval=retry.eval_id, state__in=Retry.ACTIVE):
+                    lifecycle.cancel(successor)
+        yield
+
+
+def _evals_of(results: set[int]) -> set[int]:
+    return bulk.fetch_ids(Result.objects.filter(pk__among=results).values("eval").distinct())
+
+
+def _hide(plan: Plan) -> None:
+    Erasure.objects.create()
+    whole, pruned = (list(Eval.objects.filter(pk__among=ids)) for ids in (plan.evals, _evals_of(plan.single_results)))
+    for eval in whole:
+        tombstones.bury_run(eval)
+    for eval in (*whole, *pruned):
+        tombstones.bury_results(eval, eval.results.filter(pk__among=plan.results))
+    tombstones.bury_refs(Conversation.objects.filter(pk__among=plan.conversations - plan.attempts))
+
+    cells = RetryCell.objects.filter(result__among=plan.results)
+    retries = Retry.objects.filter(pk__among=bulk.fetch_ids(cells.values("retry").distinct()))
+    cells.delete()
+    retries.update(error="")  # A runner's output may quote any of its tests.
+    retries.filter(cells=None).delete()
+
+    Attempt.objects.filter(result__among=plan.results).update(number=0)
+    Result.objects.filter(pk__among=plan.results).update(status="", conversation=None)
+    hide_conversations(plan.conversations)
+    Eval.objects.filter(pk__among=plan.evals).update(imported_at=None)
+    for eval in pruned:
+        _prune(eval)
+
+
+def _prune(eval: Eval) -> None:
+    """Take the hidden results out of all that the eval keeps beside them."""
+    eval.call_counts.all().delete()  # Taking theirs away would leave the text of their errors.
+    count_calls(eval, eval.results.complete(), +1)
+    attempts.summarise(eval)
+    for origin in eval.origins.iterator(chunk_size=1):
+        origin.header, origin.partial = without_tests(origin.header), True
+        origin.save()
+    if blobs := set(eval.blobs.values_list("pk", flat=True)):
+        shown = digests_in(Attempt.objects.complete().filter(result__eval=eval))
+        eval.blobs.remove(*blobs.difference(shown))

@@ -1,0 +1,91 @@
+import sys
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from replaylog.cli import options, output
+from replaylog.core.errors import ReplaylogError
+from replaylog.core.text import counted
+
+
+@click.command()
+@click.argument("refs", metavar="[REF]...", nargs=-1)
+@click.option("--eval", "evals", metavar="ID", multiple=True, help="A whole eval. Can be repeated.")
+@click.option("--older-than", "--before", "before", metavar="DATE", help="All that has not changed since then (UTC).")
+@click.option("--keep-branches", is_flag=True, help="Keep their branches, which hold a copy of the text.")
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@options.as_json
+@options.with_database
+def delete(
+    refs: tuple[str, ...],
+    evals: tuple[str, ...],
+    before: str | None,
+    keep_branches: bool,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Delete conversations, evals, or all that is older than a date."""
+    from evals.deleting import choosing, erasing, hiding
+    from evals.models import Eval
+
+    if not (refs or evals or before is not None):
+        raise click.UsageError("Name a conversation, or give --eval or --older-than.")
+    bare = [ref for ref in refs if Eval.objects.complete().filter(name=ref).exists()]
+    choice = choosing.choose([*evals, *bare], [ref for ref in refs if ref not in bare], before, keep_branches)
+    facts = (plan := choosing.Plan(choice)).as_json()
+    output.note("\n  ".join(["This deletes:", *choosing.describe(facts)]) if plan else "There is nothing to delete.")
+    for caution in choosing.cautions(facts):
+        output.warn(caution)
+    if deleting := bool(plan) and not dry_run:
+        if not yes:
+            _confirm()
+        facts = hiding.hide(choice)
+        if not erasing.finish():
+            output.warn("A long read keeps its text in SQLite's log. The next command or start clears that.")
+        output.note("Deleted.")
+    if as_json:
+        output.print_json(facts | {"deleted": deleting})
+
+
+def _confirm() -> None:
+    if not sys.stdin.isatty():
+        raise ReplaylogError("Nothing was deleted: there is no terminal to ask on. Add --yes.")
+    click.confirm("It cannot be undone. Delete?", abort=True, err=True)
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@options.as_json
+@options.with_database
+def backup(file: Path | None, as_json: bool) -> None:
+    """Copy everything to one file, also while the server runs. Default: a dated file in this folder."""
+    from replaylog import backups
+
+    if file is None or file.is_dir():
+        file = (file or Path()) / f"replaylog-{datetime.now(UTC):%Y%m%d-%H%M%S}.backup"
+    _report("Backed up {} to {}.", backups.write(file), file, as_json)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@options.as_json
+@options.with_database
+def restore(file: Path, as_json: bool) -> None:
+    """Bring a backup into an empty database, SQLite or PostgreSQL."""
+    from replaylog import backups
+
+    if not file.is_file():
+        raise ReplaylogError(f"There is no file {file}.")
+    _report("Restored {} from {}.", backups.restore(file), file, as_json)
+
+
+def _report(sentence: str, rows: Counter[str], file: Path, as_json: bool) -> None:
+    labels = {"eval": "evals.Eval", "conversation": "conversations.Conversation", "user": "auth.User"}
+    *some, last = (counted(rows[label], noun) for noun, label in labels.items())
+    output.note(sentence.format(f"{', '.join(some)} and {last}", file))
+    if as_json:
+        output.print_json({"file": str(file), "rows": dict(rows)})
