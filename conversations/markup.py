@@ -66,8 +66,7 @@ def markdown(text: str, terms: Terms) -> SafeString | None:
 
 def unmarked(text: str) -> str:
     """Return the words that Markdown would show, for a place too small for its layout."""
-    html = markdown(text, [])
-    return unescape(_TAG.sub("", html)) if html else text
+    return unescape(_TAG.sub("", markdown(text, []) or "")).strip() or text
 
 
 def indented(value: Any) -> str:

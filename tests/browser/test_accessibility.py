@@ -7,7 +7,9 @@ import pytest
 
 from conversations import live, notes
 from evals.references import find_conversation
+from tests.branches import store, support
 from tests.logs import assistant, call, result, row, user
+from tests.model_server import model_server  # noqa: F401
 from tests.repeats import tool_rows
 from tests.trials import booking_trials
 
@@ -83,6 +85,10 @@ def test_an_evals_pages(page, load, visit, faults):
     found += faults()
     page.get_by_role("button", name="See what it leaves out").click()
     page.wait_for_url("**/report/**")
+    found += faults()
+    page.goto("/evals/eval-1/")
+    page.get_by_role("link", name="Delete…").click()
+    page.get_by_role("button", name="Delete").wait_for()
     assert found + faults() == []
 
 
@@ -100,6 +106,15 @@ def test_a_conversations_pages(page, load, visit, faults):
         found += faults()
         page.keyboard.press("Escape")
     assert found == []
+
+
+def test_a_branch(page, model_server, faults):  # noqa: F811
+    page.goto(f"{store(support()).get_absolute_url()}resume/?turn=6")
+    model_server.say("Anew.")
+    page.get_by_label("Model").fill("openai:small")
+    page.get_by_role("button", name="Resume").click()
+    page.get_by_label("Your next message").wait_for()
+    assert faults() == []
 
 
 def test_a_retrys_pages(page, load, harness, faults):

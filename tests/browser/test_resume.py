@@ -55,3 +55,5 @@ def test_resume_works_without_javascript(new_page, api):
     page.get_by_label("Model").fill("anthropic:small")
     page.get_by_role("button", name="Resume").click()
     expect(page.locator(".fork-point + #turn-6")).to_contain_text("Anew.")
+    page.get_by_role("link", name="Compare with original").click()
+    expect(page.locator(".sides")).to_contain_text("forked at turn 6")
