@@ -63,6 +63,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "replaylog.middleware.checked_admin_filters",
 ]
 ROOT_URLCONF = "replaylog.urls"
 WSGI_APPLICATION = "replaylog.wsgi.application"

@@ -147,6 +147,14 @@ def test_no_page_breaks_on_its_parameters(owner, stored, random):
     fetch(owner, url)
 
 
+@pytest.mark.parametrize(
+    ("query", "status"),
+    [("status__exact=%00", 400), (f"updated_at__year={2**63}", 400), ("q=a%00", 200), ("updated_at__year=2026", 200)],
+)
+def test_the_admin_refuses_filters_that_no_database_takes(owner, query, status):
+    assert owner.get(f"/admin/conversations/conversation/?{query}").status_code == status
+
+
 SCHEMA = schemathesis.openapi.from_dict(api.get_openapi_schema(path_prefix="/api/"))
 OPERATIONS = [operation.ok() for operation in SCHEMA.get_all_operations()]
 

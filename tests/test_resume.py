@@ -207,6 +207,14 @@ def test_a_refusal_and_a_token_limit_are_named(api, model, refused, cut):
     assert go_on(branch).branch.origins["3"] == f"{model}, cut off at the token limit"
 
 
+@pytest.mark.parametrize(("ending", "cause"), [("pause_turn", "paused"), ("schema_enforcement_failed", "discard")])
+def test_a_reply_that_anthropic_did_not_finish_is_not_kept(api, ending, cause):
+    api.say("It is in", ending=ending)
+    standing = resume(store(support()), 2, "anthropic:small")
+    assert cause in standing.branch.problem
+    assert texts(standing) == ["Where is order 77?"]
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [

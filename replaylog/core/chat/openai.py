@@ -13,15 +13,16 @@ VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL")
 
 
 def ask(name: str, question: Question) -> Iterator[str | Answer]:
-    from openai import OpenAI
+    from openai import OpenAI, Timeout
 
     sent = to_openai(question.messages, system=question.system, tools=question.tools, request=True)
     request: Any = {"model": name, "messages": sent.messages} | ({"tools": sent.tools} if sent.tools else {})
     texts: defaultdict[str, list[str]] = defaultdict(list)
     calls: dict[int, Json] = {}
     ending = None
+    timeout = Timeout(question.timeout, connect=question.connect_timeout)
     # The SDK insists on a key, which Ollama and vLLM do without.
-    client = OpenAI(api_key=os.environ.get("OPENAI_API_KEY") or "none", timeout=question.timeout)
+    client = OpenAI(api_key=os.environ.get("OPENAI_API_KEY") or "none", timeout=timeout)
     with client, client.chat.completions.create(**request, stream=True) as stream:
         for choice in (choice for chunk in stream for choice in chunk.choices or ()):
             ending = choice.finish_reason or ending

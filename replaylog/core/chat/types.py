@@ -26,6 +26,11 @@ class Question(Struct, kw_only=True):
     """An agent wrote this history, so an agent gets it back in that shape."""
     provider_metadata: Any = None
 
+    @property
+    def connect_timeout(self) -> float:
+        """Given one number, the SDKs would wait as long for a host that is down as for a reply, and three times."""
+        return min(self.timeout, 10)
+
 
 class Answer(Struct):
     messages: list[Json]
