@@ -118,7 +118,7 @@ def store_run(run: Run, sieve: Sieve, report: Report, progress: Progress | None 
         sieve.held_back = True
         return None
     origin = sieve.origin
-    eval = identity.eval_for(run, sample, origin, Path(report.name).name, time)
+    eval = sieve.home(sample) or identity.eval_for(run, sample, origin, Path(report.name).name, time)
     results = {(test, prompt): pk for pk, test, prompt in eval.results.values_list("pk", "test", "prompt")}
     columns = dict(enumerate(run.columns))
     written: list[int] = []

@@ -38,6 +38,10 @@ def _ref_mark(ref: str) -> int:
     return _mark("ref", storable(ref).removeprefix(restoring.PREFIX))
 
 
+def _row_marks(drafts: Iterable[Draft]) -> list[int]:
+    return [_mark("row", storable(one.row_id), one.digest) for one in drafts if one.row_id]
+
+
 def bury_run(eval: Eval) -> None:
     marks = [_mark("file", *origin) for origin in eval.origins.exclude(stamp="").values_list("path", "stamp")]
     name = re.sub(r"~\d+$", "", eval.name)
@@ -84,7 +88,7 @@ class Sieve:
         """A deleted run stays away with the rows that it gains. Conversations that go on are taken one by one."""
         if not self.needed:
             return False
-        marks = [_mark("row", storable(one.row_id), one.digest) for one in sample if one.row_id]
+        marks = _row_marks(sample)
         if name := storable(self.run.id)[:LONGEST_NAME]:
             # Without row ids, only its time tells a run from another with its id.
             timed = self.run.started_at if not marks else None
@@ -92,6 +96,12 @@ class Sieve:
         whole = Tombstone.objects.filter(result=None, eval__in=_marked(marks).values("eval"))
         self._runs = bulk.fetch_ids(whole.values("eval"))
         return self.followed and bool(self._runs) and not self.run.rolling
+
+    def home(self, sample: Sequence[Draft]) -> Eval | None:
+        """A run without an id is known by its first rows. Find its eval if those are the ones that were deleted."""
+        if self.run.id or not self.needed:
+            return None
+        return Eval.objects.filter(pk__in=_marked(_row_marks(sample)).values("eval")).first()
 
     def rows(self, eval: Eval, drafts: list[Draft]) -> list[Draft]:
         if not self.needed:
@@ -109,8 +119,7 @@ class Sieve:
         return kept
 
     def _marks_of(self, draft: Draft, scopes: list[object]) -> Iterator[int]:
-        if draft.row_id:
-            yield _mark("row", storable(draft.row_id), draft.digest)
+        yield from _row_marks([draft])
         # Where both sides have ids, for rows or for runs, an equal outcome proves nothing.
         for had_id, was_named in product({False, not draft.row_id}, {False, not self.run.id}):
             yield _mark("outcome", draft.digest, had_id, was_named)

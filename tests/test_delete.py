@@ -193,6 +193,24 @@ def test_a_growing_file_adds_to_what_stays_and_not_to_a_deleted_eval(db, write):
     assert not Eval.objects.exists()
 
 
+def test_a_run_without_an_id_is_still_known_when_its_first_rows_are_gone(db, write):
+    rows = list(map(ordinary, range(12)))
+    [eval] = import_path(write(lines(rows), "run.jsonl"), followed=True).evals
+    delete(*(f"{eval.name}:{test}" for test in range(11)))
+    grown = write(lines([*rows, ordinary(12)]), "run.jsonl")
+    assert (import_path(grown, followed=True).added, import_path(grown).added, Eval.objects.get()) == (1, 11, eval)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_log_that_goes_on_adds_only_its_new_conversations(db, write, whole):
+    said = [{"session_id": "a", **user(SECRET)}, {"session_id": "b", **user("Hi")}]
+    [eval] = import_path(write(lines(said), "chat.jsonl"), followed=True).evals
+    delete(evals=[eval.name]) if whole else delete(f"{eval.name}:0")
+    said += [{"session_id": "a", **assistant("Yes")}, {"session_id": "c", **user("New")}]
+    assert import_path(write(lines(said), "chat.jsonl"), followed=True).added == 1
+    assert (holders(), len(listed())) == (set(), 1 if whole else 2)
+
+
 def test_a_new_run_in_the_same_file_is_not_held_back(db, write):
     import_path(write(log([private()]), "run.json"), followed=True)
     delete(evals=["eval-1"])

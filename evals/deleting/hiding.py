@@ -7,7 +7,7 @@ from django.db import transaction
 
 from conversations import bulk, locks
 from conversations.deleting import hide_conversations
-from conversations.models import Conversation
+from conversations.models import Blob, Conversation
 from evals import attempts, tombstones
 from evals.deleting.choosing import Choice, Plan
 from evals.media import digests_in
@@ -80,5 +80,5 @@ def _prune(eval: Eval) -> None:
         origin.header, origin.partial = without_tests(origin.header), True
         origin.save()
     if blobs := set(eval.blobs.values_list("pk", flat=True)):
-        shown = digests_in(Attempt.objects.complete().filter(result__eval=eval))
-        eval.blobs.remove(*blobs.difference(shown))
+        unused = blobs.difference(digests_in(Attempt.objects.complete().filter(result__eval=eval)))
+        eval.blobs.remove(*(Blob(digest=digest) for digest in unused))
