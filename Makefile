@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-postgres lint pictures
+.PHONY: demo test test-postgres lint bench pictures
 
 demo: .venv/installed
 	$(BIN)/replaylog demo $(ARGS)
@@ -17,6 +17,9 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+bench: .venv/installed-test
+	$(BIN)/python -m tests.benchmarks.peer $(ARGS)
 
 pictures: .venv/installed-test
 	$(BIN)/python -m tests.pictures

@@ -51,7 +51,7 @@ def advice(listener: socket.socket) -> str:
     if settings.SITE_URL.startswith("https:"):
         return (
             f"Listening on {bound}, port {port}, for the TLS proxy of {settings.SITE_URL}, which must set "
-            "X-Forwarded-Proto. To serve this machine alone, unset REPLAYLOG_URL."
+            "X-Forwarded-Proto. To serve this machine alone, unset REPLAYLOG_SITE_URL."
         )
     if address.is_loopback:
         return ""
@@ -59,7 +59,7 @@ def advice(listener: socket.socket) -> str:
     if address.is_unspecified and not _team_address():
         return (
             "Other machines are refused unless replaylog knows the name that they use for this one. "
-            f"Set REPLAYLOG_URL=http://NAME:{port}, or list names in REPLAYLOG_ALLOWED_HOSTS.\n{warning}"
+            f"Set REPLAYLOG_SITE_URL=http://NAME:{port}, or list names in REPLAYLOG_ALLOWED_HOSTS.\n{warning}"
         )
     return warning
 

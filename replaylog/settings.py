@@ -22,7 +22,7 @@ SECRET_KEY = os.environ.get("REPLAYLOG_SECRET_KEY") or (
 DEBUG = environment.flag("REPLAYLOG_DEBUG")
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *environment.hosts("REPLAYLOG_ALLOWED_HOSTS")]
 
-_site = environment.origin("REPLAYLOG_URL")
+_site = environment.origin("REPLAYLOG_SITE_URL")
 SITE_URL = _site.geturl()
 if _site.hostname:
     ALLOWED_HOSTS.append(f"[{_site.hostname}]" if ":" in _site.hostname else _site.hostname)

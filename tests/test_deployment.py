@@ -11,7 +11,7 @@ from conversations.access import ACTIONS
 from replaylog import environment, server
 from replaylog.core.errors import ReplaylogError
 
-TEAM = {"REPLAYLOG_URL": "https://Logs.example.com:443/"}
+TEAM = {"REPLAYLOG_SITE_URL": "https://Logs.example.com:443/"}
 VISIT = """
 import json
 from django.contrib.auth.models import Group
@@ -49,16 +49,16 @@ def test_one_variable_sets_a_team_up(replaylog):
     ["a.example", "ftp://a", "https://", "https://a/logs", "https://u:secret@a", "https://a:99999", "http://[1]"],
 )
 def test_a_bad_address_is_refused_without_being_quoted(monkeypatch, value):
-    monkeypatch.setenv("REPLAYLOG_URL", value)
-    with pytest.raises(ReplaylogError, match=r"^REPLAYLOG_URL must look like [^@]*$"):
-        environment.origin("REPLAYLOG_URL")
+    monkeypatch.setenv("REPLAYLOG_SITE_URL", value)
+    with pytest.raises(ReplaylogError, match=r"^REPLAYLOG_SITE_URL must look like [^@]*$"):
+        environment.origin("REPLAYLOG_SITE_URL")
 
 
 @pytest.mark.parametrize(
     ("arguments", "name"),
     [
         (["-m", "replaylog", "manage", "check"], "REPLAYLOG_PROXIES"),
-        (["-c", "import replaylog.wsgi"], "REPLAYLOG_URL"),
+        (["-c", "import replaylog.wsgi"], "REPLAYLOG_SITE_URL"),
         (["manage.py", "check"], "REPLAYLOG_ALLOWED_HOSTS"),
     ],
 )
@@ -85,4 +85,4 @@ def test_health_follows_the_database(client):
 def test_serving_other_machines_says_what_it_takes(host, advised):
     with socket.socket() as listener:
         listener.bind((host, 0))
-        assert ("REPLAYLOG_URL=" in server.advice(listener)) == advised
+        assert ("REPLAYLOG_SITE_URL=" in server.advice(listener)) == advised

@@ -91,7 +91,7 @@ def _use_demo_folder() -> None:
     from replaylog import home
 
     os.environ["REPLAYLOG_HOME"] = str(home.prepare() / "demo")
-    for name in ("REPLAYLOG_DATABASE_URL", "REPLAYLOG_SECRET_KEY", "REPLAYLOG_URL"):
+    for name in ("REPLAYLOG_DATABASE_URL", "REPLAYLOG_SECRET_KEY", "REPLAYLOG_SITE_URL"):
         os.environ.pop(name, None)
 
 
