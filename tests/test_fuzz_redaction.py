@@ -1,6 +1,6 @@
 import json
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from replaylog.core.redaction import mask
@@ -66,6 +66,8 @@ def test_masking_again_changes_nothing_and_the_input_is_untouched(value):
 
 
 @fuzz(100)
+@example("s3cr3t0000", PLANTS[0], ["type", "apiKey"], None)
+@example("s3cr3t0000", PLANTS[-1], ["env"], None)
 @given(secrets, st.sampled_from(PLANTS), st.lists(st.sampled_from(NAMES), max_size=3), values)
 def test_a_secret_in_a_field_is_masked_wherever_the_field_is(secret, plant, path, beside):
     value = plant(secret)

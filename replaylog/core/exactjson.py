@@ -6,21 +6,21 @@ those goes through the standard library.
 
 import json
 import math
-from array import array
 from collections.abc import Iterator
-from itertools import accumulate
-from typing import Any
+from itertools import chain
+from typing import Any, NoReturn
 
 import msgspec
 
 from replaylog.core import limits
+from replaylog.core.errors import UnreadableError
 
 Json = dict[str, Any]
 
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{},"'))
+_NESTED = frozenset({dict, list})
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[{,"'))
 
 TOO_DEEP = f"is nested more than {limits.NESTING} levels deep"
 
@@ -57,20 +57,16 @@ def loads(data: bytes | str) -> Any:
 
 def admit(data: bytes | str) -> Any:
     """Like `loads`, for JSON from outside: what would fill the memory now, or the stack later, is refused."""
-    encoded = data.encode(errors="surrogatepass") if isinstance(data, str) else data
-    if len(encoded) > limits.RECORD_VALUES:
-        check_values(count_values(encoded))
-    value, deepest = loads(data), limits.NESTING + limits.WRAPPING
-    if encoded.count(b"{") + encoded.count(b"[") > deepest:
-        steps = array("b", b"".join(_structure(encoded)).translate(_STEPS, b","))
-        if max(accumulate(steps), default=0) > deepest:
-            raise PastLimitError(TOO_DEEP)
+    if len(data) > limits.RECORD_VALUES:
+        check_values(count_values(data.encode(errors="surrogatepass") if isinstance(data, str) else data))
+    if too_deep(value := loads(data), limits.NESTING + limits.WRAPPING):
+        raise PastLimitError(TOO_DEEP)
     return value
 
 
 def count_values(data: bytes) -> int:
     """Count without decoding: a value follows a comma or opens its list or object."""
-    return sum(marks.count(b",") + marks.count(b"[") + marks.count(b"{") for marks in _structure(data))
+    return sum(map(len, _structure(data)))
 
 
 def check_values(count: int) -> None:
@@ -79,7 +75,7 @@ def check_values(count: int) -> None:
 
 
 def _structure(data: bytes) -> Iterator[bytes]:
-    """Give the brackets and commas that are outside strings, a stretch at a time."""
+    """Give the opening brackets and commas that are outside strings, a stretch at a time."""
     marks, in_string = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE), 0
     for start in range(0, len(marks), limits.MB):
         pieces = marks[start : start + limits.MB].replace(b'""', b"").split(b'"')
@@ -95,14 +91,13 @@ def dumps(value: Any) -> bytes:
         return text.encode("utf-8", "backslashreplace")  # Writes half a surrogate pair as its JSON escape.
 
 
-def too_deep(value: Any) -> bool:
+def too_deep(value: Any, most: int = limits.NESTING) -> bool:
     """Whether a value is nested past the limit. One that parses here might not where the stack is deeper."""
-    level = [value]
-    for _ in range(limits.NESTING + 1):
-        nested = [one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)]
-        if not nested:
+    level: list[Any] = [[value]]
+    for _ in range(most + 1):
+        items = chain.from_iterable([one.values() if type(one) is dict else one for one in level])
+        if not (level := [item for item in items if type(item) in _NESTED]):
             return False
-        level = [item for items in nested for item in items]
     return True
 
 
@@ -110,7 +105,11 @@ def as_text(value: Any, indent: int | None = None) -> str:
     """Return a string as it is, nothing for null, and any other value as JSON."""
     if isinstance(value, str):
         return value
-    return "" if value is None else json.dumps(value, ensure_ascii=False, indent=indent)
+    return "" if value is None else json.dumps(value, ensure_ascii=False, indent=indent, default=_left_on_disk)
+
+
+def _left_on_disk(items: Any) -> NoReturn:
+    raise UnreadableError(f"it has a list of {len(items):,} items where text belongs")
 
 
 def as_object(value: Any) -> Json:

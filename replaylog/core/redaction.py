@@ -200,9 +200,9 @@ class _Masker:
         def entry(item: Any) -> Any:
             match item:
                 case {"name": name, "value": setting} | {"key": name, "value": setting}:
-                    return item | {"value": one(name, setting)}
+                    return self.walk(item | {"value": None}, _NOWHERE, depth + 1) | {"value": one(name, setting)}
                 case [name, setting]:
-                    return [name, one(name, setting)]
+                    return [self.walk(name, _NOWHERE, depth + 1), one(name, setting)]
             return self.walk(item, _NOWHERE, depth + 1)
 
         if type(value) is dict and not _is_schema(value):
@@ -216,10 +216,13 @@ class _Masker:
             kept = ["type"]
             if _is_schema(value):  # Such as that of a tool's password parameter.
                 kept += ["description", "title", "format", "pattern", "required", "additionalProperties"]
-                if isinstance(properties := value.get("properties"), dict):
-                    kept += ["properties"]
-                    value = value | {"properties": {key: self.hide(one, depth + 2) for key, one in properties.items()}}
-            return {key: item if key in kept else self.hide(item, depth + 1) for key, item in value.items()}
+
+            def field(key: str, item: Any) -> Any:
+                if key == "properties" and isinstance(item, dict) and _is_schema(value):
+                    return {name: self.hide(one, depth + 2) for name, one in item.items()}
+                return self.walk(item, _NOWHERE, depth + 1) if key in kept else self.hide(item, depth + 1)
+
+            return {key: field(key, item) for key, item in value.items()}
         if isinstance(value, list) and depth < limits.NESTING:
             return [self.hide(item, depth + 1) for item in value]
         if isinstance(value, str):
