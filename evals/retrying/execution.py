@@ -34,7 +34,7 @@ def lock_of(eval_id: int) -> str:
     return f"retry-{eval_id}"
 
 
-def claim_and_run(retry: Retry, leaving: Event | None = None) -> None:
+def claim_and_run(retry: Retry, leaving: Event) -> None:
     """Run a retry, unless someone else does. One whose runner was killed is taken over."""
     with locks.exclusive(lock_of(retry.eval_id), timeout=0) as had:
         if had:

@@ -60,6 +60,16 @@ def test_a_worker_that_lacks_the_program_leaves_a_retry_to_one_that_has_it(machi
     machine.assert_retried_once()
 
 
+def test_a_server_that_is_stopped_does_not_wait_for_its_retry_and_leaves_it_open(machine):
+    machine.import_errors()
+    site = machine.serve()
+    assert site.retry().status_code == 202
+    machine.wait_at_gate()
+    site.process.terminate()
+    assert site.process.wait(PATIENCE) == 0
+    assert machine.rows("SELECT state FROM evals_retry") == [("running",)]
+
+
 @on_postgres
 @pytest.mark.parametrize("with_worker", [True, False], ids=["worker", "server alone"])
 def test_everything_comes_back_after_the_database_crashes_under_load(machine, postgres, with_worker):
