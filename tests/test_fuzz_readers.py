@@ -132,6 +132,17 @@ def test_a_changed_log_is_refused_whole_or_can_be_read_and_exported(owner, save,
             fetch(owner, "/export/", {"format": format})
 
 
+def test_tools_that_are_no_list_make_an_exported_record_unreadable(db, save):
+    exported = {"replaylog": 1, "conversations": [SAID | {"ref": "a", "tools": 7}]}
+    assert "$.tools" in import_path(save("replaylog", exported)).warnings[0]
+
+
+def test_a_streamed_list_in_place_of_an_id_is_refused(db, save, monkeypatch):
+    monkeypatch.setattr(documents, "WINDOW", 100)
+    with pytest.raises(ReplaylogError, match="a list of 99 items where text belongs"):
+        import_path(save("promptfoo", export(ROWS, [0] * 99)))
+
+
 @fuzz(300)
 @given(random=st.randoms(use_true_random=True), window=st.sampled_from([64, 300, documents.WINDOW]))
 def test_a_changed_or_cut_file_is_read_or_refused_in_any_window(save, monkeypatch, random, window):
