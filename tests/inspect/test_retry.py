@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from evals.importing import import_path
-from replaylog.core.runners import RunnerError, inspect_settings
+from replaylog.core.runners import RunnerError
+from replaylog.core.runners.inspect import settings
 from tests.inspect.logs import log, sample
 from tests.programs import require
 
@@ -112,6 +113,6 @@ def test_only_the_operator_names_what_could_be_code_or_a_place(cli, write, spec,
 
 @pytest.mark.parametrize("model", ["openai/a,hf/b", "openai/../x", "openai-api/shop/x", "--solver=x", "vllm/x", ""])
 def test_a_log_names_one_hosted_model_at_most(model):
-    assert inspect_settings.model_of({"model": "bedrock/meta.llama3-v1:0"}) == "bedrock/meta.llama3-v1:0"
+    assert settings.model_of({"model": "bedrock/meta.llama3-v1:0"}) == "bedrock/meta.llama3-v1:0"
     with pytest.raises(RunnerError):
-        inspect_settings.model_of({"model": model})
+        settings.model_of({"model": model})

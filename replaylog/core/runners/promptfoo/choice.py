@@ -10,7 +10,7 @@ from replaylog.core.exactjson import Json, as_list, as_object, as_text
 from replaylog.core.matching.types import Cell, Match
 from replaylog.core.redaction import MASK
 from replaylog.core.runners import History
-from replaylog.core.runners.promptfoo_suite import ListedColumn, ListedTest, Listing, switched_on
+from replaylog.core.runners.promptfoo.suite import ListedColumn, ListedTest, Listing, switched_on
 
 COMPARISONS = ("select-best", "max-score")
 USES_CONVERSATION = re.compile(r"\{[{%][^}]*\b_conversation\b")

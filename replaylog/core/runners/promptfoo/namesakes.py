@@ -7,7 +7,7 @@ from replaylog.core.matching.values import grouped
 from replaylog.core.readers.promptfoo_rows import column_of
 from replaylog.core.records import Column
 from replaylog.core.redaction import MASK
-from replaylog.core.runners.promptfoo_suite import Listing
+from replaylog.core.runners.promptfoo.suite import Listing
 
 
 def distinct_columns(header: Json, listing: Listing) -> tuple[dict[int, Column], list[Column]]:

@@ -22,14 +22,12 @@ from replaylog.core.records import Column, Row
 from replaylog.core.redaction import mask, mask_text, secrets_in
 from replaylog.core.runners import History, RunnerError
 from replaylog.core.runners.processes import Child, child, environment_secrets
-from replaylog.core.runners.promptfoo_choice import Choice, Chosen
-from replaylog.core.runners.promptfoo_namesakes import distinct_columns
-from replaylog.core.runners.promptfoo_project import config_in, env_file_in
-from replaylog.core.runners.promptfoo_suite import Listing, expand
+from replaylog.core.runners.promptfoo.choice import Choice, Chosen
+from replaylog.core.runners.promptfoo.namesakes import distinct_columns
+from replaylog.core.runners.promptfoo.project import env_file_in
+from replaylog.core.runners.promptfoo.suite import Listing, expand
 
-__all__ = ["PromptfooRunner", "config_in"]
-
-HOOK = Path(__file__).with_name("promptfoo_hook.cjs")
+HOOK = Path(__file__).with_name("hook.cjs")
 TAG, REFUSAL = "replaylogCell", "replaylogRefusal"
 ROWS = "rows.jsonl"
 READ_SECONDS = 0.05

@@ -16,11 +16,12 @@ from replaylog.core.matching.types import Cell, Match, Verdict
 from replaylog.core.readers.inspect_samples import read_sample
 from replaylog.core.records import Column, Row
 from replaylog.core.redaction import mask_text
-from replaylog.core.runners import History, RunnerError, inspect_settings
+from replaylog.core.runners import History, RunnerError
+from replaylog.core.runners.inspect import settings
 from replaylog.core.runners.processes import Child, child, environment_secrets
 from replaylog.core.text import one_line
 
-TASK_FILE = Path(__file__).with_name("inspect_task.py")
+TASK_FILE = Path(__file__).with_name("task.py")
 LOOK_SECONDS = 0.1
 # An empty variable counts as unset, and a project's .env does not replace it.
 OVERRULED = ("LIMIT", "SAMPLE_ID", "SAMPLE_SHUFFLE", "EPOCHS", "EPOCHS_REDUCER", "NO_SCORE", "NO_LOG_SAMPLES", "DETACH")
@@ -82,25 +83,25 @@ class InspectRunner:
                     yield key, RunnerError(problems[name]) if problems.get(name) else ended
 
     def _model(self, spec: Json) -> str:
-        return self.model or inspect_settings.model_of(spec, self.options)
+        return self.model or settings.model_of(spec, self.options)
 
     def _how(self, spec: Json) -> str:
-        taken = inspect_settings.arguments_of(spec, self.arguments)
+        taken = settings.arguments_of(spec, self.arguments)
         given = [self._model(spec), *(f"{name}={value}" for name, value in taken.items()), *self.arguments]
-        left = inspect_settings.left_behind(spec, self.options)
+        left = settings.left_behind(spec, self.options)
         return f"with {', '.join(given)}." + (f" Not taken from the log: {', '.join(left)}." if left else "")
 
     @contextmanager
     def _started(self, spec: Json, cells: Sequence[Cell], plan_only: bool) -> Iterator[tuple[Child, Path]]:
-        inspect_settings.check_solver(spec, self.options)
+        settings.check_solver(spec, self.options)
         model = self._model(spec)
         request = {
             "task": self.task,
             "name": spec.get("task"),
             "folder": str(self.folder),
-            "arguments": inspect_settings.arguments_of(spec, self.arguments),
-            "limits": inspect_settings.numbers(spec.get("config"), inspect_settings.LIMITS),
-            "sampling": inspect_settings.numbers(spec.get("model_generate_config"), inspect_settings.SAMPLING),
+            "arguments": settings.arguments_of(spec, self.arguments),
+            "limits": settings.numbers(spec.get("config"), settings.LIMITS),
+            "sampling": settings.numbers(spec.get("model_generate_config"), settings.SAMPLING),
             "samples": _samples(cells),
             "plan_only": plan_only,
         }
@@ -109,7 +110,7 @@ class InspectRunner:
         with tempfile.TemporaryDirectory(prefix="replaylog-inspect-") as name:
             folder = Path(name)
             (folder / "request.json").write_bytes(dumps(request))
-            # Inspect puts a task's folder on the import path, where this module would hide Python's own `inspect`.
+            # Inspect puts a task's folder on the import path, where our modules could hide the project's own.
             task = shutil.copy(TASK_FILE, folder / "replaylog_retry.py")
             command = [
                 *(self.program, "eval", f"{task}@replaylog_retry", f"--model={model}", *self.options),
