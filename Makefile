@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-postgres lint bench pictures
+.PHONY: demo test test-postgres lint bench bench-wide pictures
 
 demo: .venv/installed
 	$(BIN)/replaylog demo $(ARGS)
@@ -20,6 +20,9 @@ lint: .venv/installed-lint
 
 bench: .venv/installed-test
 	$(BIN)/python -m tests.benchmarks.peer $(ARGS)
+
+bench-wide: .venv/installed-test
+	$(BIN)/python -m tests.benchmarks.wide $(ARGS)
 
 pictures: .venv/installed-test
 	$(BIN)/python -m tests.pictures

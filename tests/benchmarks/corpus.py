@@ -39,6 +39,22 @@ class Facts:
     """How many hold the common word at all, and how many in what the two sides said."""
     first_answer: str = ""
     """Words from the last message of test 0."""
+    rare: int = 0
+    calls: int = 0
+    callers: Counter = field(default_factory=Counter)
+    """For each tool, how many conversations call it."""
+    tool_errors: int = 0
+    """How many conversations have one."""
+
+
+def together(every):
+    """The facts of several evals as one."""
+    whole = Facts("", 0)
+    for facts in every:
+        for name, value in vars(facts).items():
+            if not isinstance(value, str):
+                setattr(whole, name, getattr(whole, name) + value)
+    return whole
 
 
 class Author:
@@ -137,9 +153,9 @@ class Author:
         }
 
 
-def write(path, results, seed=1):
+def write(path, results, seed=1, author=None):
     """Write the export one row at a time, and return its facts."""
-    author, facts = Author(seed), Facts(f"eval-bench-{results}-{seed}", results)
+    author, facts = author or Author(seed), Facts(f"eval-bench-{results}-{seed}", results)
     statuses = ["pass", *author.random.choices(("pass", "fail", "error"), (70, 22, 8), k=results - 1)]
     spoken = [index for index, status in enumerate(statuses) if status != "error"]
     planted = set(author.random.sample(spoken, min(RARE_TIMES, len(spoken))))
@@ -177,6 +193,11 @@ def write(path, results, seed=1):
             if not index:
                 facts.first_answer = messages[-1]["content"].partition(".")[0]
             facts.messages += len(messages)
+            answers = [one for one in messages if one["role"] == "tool"]
+            facts.rare += index in planted
+            facts.calls += len(answers)
+            facts.callers.update({one["name"] for one in answers})
+            facts.tool_errors += any(one["content"].startswith("Error") for one in answers)
             facts.common += _holds_common_word(test, messages[1:])
             facts.common_said += any(COMMON_WORD in one["content"].lower() for one in _said(messages))
             row = _indented(author.row(index, test, status, messages))
