@@ -79,25 +79,28 @@ def import_path(
     with exclusive("import"), taking_turns():
         clear_unfinished()
         origins = Origin.objects.filter(path=place).exclude(stamp="").select_related("eval").defer("header")
-        seen = {origin.stamp: origin.eval for origin in origins if followed or not origin.partial}
-        if stamp in seen and not format:
+        seen = {origin.stamp: origin.eval for origin in origins if not format and (followed or not origin.partial)}
+        if stamp in seen:
             report.evals.append(seen[stamp])
             return report
         try:
-            with readers.read(path, name, format) as runs:
+            with readers.read(path, name, format, seen if stamp else ()) as runs:
                 for run in runs:
-                    origin = Origin(
-                        path=place, stamp=storable(f"{run.id}:{run.stamp}") if run.stamp and stamp else stamp
-                    )
+                    origin = Origin(path=place, stamp=stamp and (run.stamp or stamp))
+                    if eval := seen.get(origin.stamp):
+                        report.evals.append(eval)
+                        continue
                     sieve = Sieve(run, origin, followed)
                     if run.ungraded:
                         added, noted = restoring.restore(sieve.ungraded(run.ungraded()))
                         report.added, report.notes = report.added + added, report.notes + noted
-                    elif eval := (not format and seen.get(origin.stamp)) or store_run(run, sieve, report, progress):
+                    elif eval := store_run(run, sieve, report, progress):
                         report.evals.append(eval)
                     report.held_back |= sieve.held_back
-        except BaseException:
+        except BaseException as error:
             clear_unfinished()
+            if isinstance(error, MemoryError):
+                raise ReplaylogError(f"{report.name} has a record that is too large for the memory here.") from None
             raise
     return report
 

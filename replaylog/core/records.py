@@ -165,7 +165,7 @@ class Run(Struct, kw_only=True):
     """All that the source has beside its rows."""
     blobs: Callable[[], Iterable[bytes]] = tuple
     stamp: str = ""
-    """Changes whenever the run does. Only a source of many runs needs one."""
+    """Names the run, and changes whenever it does. Only a source of many runs needs one."""
     warnings: list[str] = []
     ungraded: Callable[[], Iterable[Ungraded]] | None = None
     """With these it is no eval, and has no rows."""

@@ -5,7 +5,7 @@ import gzip
 import json
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
@@ -22,6 +22,8 @@ class Source:
         self.path, self._stack = path, stack
         self.named = False
         """Whether the user named its format."""
+        self.known: Container[str] = ()
+        """The stamps of runs that need not be read. A reader may give such a run with nothing but its stamp."""
         self.file: IO[bytes] = stack.enter_context(path.open("rb"))
         self.modified_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
         if path.stat().st_size > limits.FILE_BYTES:

@@ -5,7 +5,7 @@ Readers are imported only when a file is read, so that a command can list the fo
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -27,7 +27,9 @@ class Reader(Protocol):
 
 
 @contextmanager
-def read(path: Path, name: str | None = None, format: str | None = None) -> Iterator[Iterator[Run]]:
+def read(
+    path: Path, name: str | None = None, format: str | None = None, known: Container[str] = ()
+) -> Iterator[Iterator[Run]]:
     """Give a file's runs, whose rows can be read while the block lasts. Errors name the file."""
     from replaylog.core.sources import opened
 
@@ -35,6 +37,7 @@ def read(path: Path, name: str | None = None, format: str | None = None) -> Iter
         raise ReplaylogError(f"There is no format {format!r}. The formats are {', '.join(FORMATS)}.")
     try:
         with opened(path) as source:
+            source.known = known
             reader = _reader(_confirmed(source, format) if format else _recognised(source))
             yield map(_with_short_id, reader.read(source))
     except UnreadableError as error:

@@ -3,9 +3,9 @@
 import os
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from replaylog.core.exactjson import Json, PastLimitError, admit, as_list, as_ob
 from replaylog.core.readers.promptfoo import read_export
 from replaylog.core.records import Run
 from replaylog.core.sources import Source
+from replaylog.core.text import storable
 
 JSON_COLUMNS = ("test_case", "prompt", "provider", "response", "metadata", "grading_result", "named_scores")
 
@@ -32,8 +33,8 @@ def read(source: Source) -> Iterator[Run]:
     with closing(_Database(source.path)) as database:
         if "evals" not in database.tables:
             raise UnreadableError("it is a SQLite database, but not promptfoo's: it has no table `evals`")
-        for (eval_id,) in database.query("SELECT id FROM evals ORDER BY created_at"):
-            yield _run(database, eval_id)
+        for (rowid,) in database.query("SELECT rowid FROM evals ORDER BY created_at"):
+            yield _run(database, dict(database.query("SELECT * FROM evals WHERE rowid = ?", rowid)[0]), source.known)
 
 
 class _Database:
@@ -80,8 +81,12 @@ class _Rows(Sequence[Any]):
 
     def __init__(self, database: _Database, eval_id: str) -> None:
         self.database = database
-        rows = database.query("SELECT rowid, id FROM eval_results WHERE eval_id = ? ORDER BY rowid", eval_id)
-        self.rowids, self.last_id = [row[0] for row in rows], rows[-1][1] if rows else ""
+        rows = database.query("SELECT rowid FROM eval_results WHERE eval_id = ? ORDER BY rowid", eval_id)
+        self.rowids = [rowid for (rowid,) in rows]
+
+    @property
+    def last_id(self) -> Any:
+        return self.database.query("SELECT id FROM eval_results WHERE rowid = ?", self.rowids[-1])[0][0] if self else ""
 
     def __len__(self) -> int:
         return len(self.rowids)
@@ -112,27 +117,28 @@ def _decoded(stored: Json, column: str) -> Any:
         return stored[column]
 
 
-def _run(database: _Database, eval_id: str) -> Run:
-    stored = dict(database.query("SELECT * FROM evals WHERE id = ?", eval_id)[0])
-    summary = as_object(_decoded(stored, "results"))
-    config = {"description": stored.get("description")} | as_object(_decoded(stored, "config"))
+def _run(database: _Database, stored: Json, known: Container[str]) -> Run:
+    eval_id, summary = stored["id"], as_object(_decoded(stored, "results"))
+    config = cache(lambda: {"description": stored.get("description")} | as_object(_decoded(stored, "config")))
+    rows: Sequence[Any]
+    if "results" in summary or "eval_results" not in database.tables:  # Version 2 keeps a run in one value.
+        rows, unfinished = as_list(summary.get("results")), False
+        stamp = f"{eval_id}:{len(rows)}"
+    else:
+        # The versions that store a base path also store a run's length, once it has ended.
+        rows, unfinished = _Rows(database, eval_id), "durationMs" not in summary and "basePath" in config()
+        stamp = f"{eval_id}:{len(rows)}:{rows.last_id}:{unfinished}"
+    if (stamp := storable(stamp)) in known:
+        return Run(format="promptfoo", rows=tuple, size=0, stamp=stamp)
     export = {
         "evalId": eval_id,
         "results": {"timestamp": stored.get("created_at"), "prompts": _decoded(stored, "prompts")} | summary,
-        "config": config,
+        "config": config(),
         "metadata": {"author": stored.get("author")},
         "runtimeOptions": _decoded(stored, "runtime_options"),
     }
-    if "results" in summary or "eval_results" not in database.tables:  # Version 2 keeps a run in one value.
-        run = read_export(export, as_list(summary.get("results")))
-        run.stamp = str(run.size)
-        return run
-    rows = _Rows(database, eval_id)
     run = read_export(export, rows)
-    # The versions that store a base path also store a run's length, once it has ended.
-    run.unfinished = "basePath" in config and "durationMs" not in summary
-    run.stamp = f"{run.size}:{rows.last_id}:{run.unfinished}"
-    run.blobs = lambda: _blobs(database, eval_id)
+    run.unfinished, run.stamp, run.blobs = unfinished, stamp, lambda: _blobs(database, eval_id)
     return run
 
 
