@@ -244,6 +244,9 @@ class Retry(models.Model):
     def active(self) -> bool:
         return self.state in self.ACTIVE
 
+    def results_left(self) -> ResultQuerySet:
+        return self.eval.results.filter(pk__in=self.cells.left().values("result"))
+
 
 class RetryCellQuerySet(models.QuerySet["RetryCell"]):
     def left(self) -> Self:

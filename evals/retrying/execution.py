@@ -34,7 +34,7 @@ def lock_of(eval_id: int) -> str:
     return f"retry-{eval_id}"
 
 
-def claim_and_run(retry: Retry, leaving: Event) -> None:
+def claim_and_run(retry: Retry, leaving: Event | None = None) -> None:
     """Run a retry, unless someone else does. One whose runner was killed is taken over."""
     with locks.exclusive(lock_of(retry.eval_id), timeout=0) as had:
         if had:
@@ -67,7 +67,7 @@ def _run(retry: Retry, watch: Watcher, leaving: Event) -> str:
     eval, mine = retry.eval, Retry.objects.filter(pk=retry.pk)
     runner, history = settled_runner(eval), history_of(eval)
     mine.update(runner=runner.description)
-    if not (cells := cells_of(eval, eval.results.filter(pk__in=retry.cells.left().values("result")))):
+    if not (cells := cells_of(eval, retry.results_left())):
         return ""
     plan = Plan(eval, runner.description, runner.plan(history, cells))
     with transaction.atomic():

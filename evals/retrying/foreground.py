@@ -18,12 +18,8 @@ def stopped_retry(eval: Eval, selection: str) -> Retry | None:
     return None
 
 
-def left_of(retry: Retry) -> ResultQuerySet:
-    return retry.eval.results.filter(pk__in=retry.cells.left().values("result"))
-
-
-def run(eval: Eval, selection: str, stopped: Retry | None, watch: execution.Watcher) -> Retry:
-    """Continue the stopped retry, or else retry the selection."""
+def run(eval: Eval, results: ResultQuerySet, selection: str, stopped: Retry | None, watch: execution.Watcher) -> Retry:
+    """Continue the stopped retry, or else retry the results. `selection` names them, if one does."""
     with locks.exclusive(execution.lock_of(eval.pk), timeout=1) as had:
         if not had:
             raise ReplaylogError(f"{eval.name} is being retried already. Wait for that, or cancel it on its page.")
@@ -31,7 +27,7 @@ def run(eval: Eval, selection: str, stopped: Retry | None, watch: execution.Watc
             lifecycle.cancel(killed)
         if stopped:
             lifecycle.requeue(stopped)
-        retry = stopped or lifecycle.record(eval, eval.results.selection(selection), selection, uuid4())
+        retry = stopped or lifecycle.record(eval, results, selection, uuid4())
         try:
             execution.run(retry, watch)
         except KeyboardInterrupt:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from replaylog.cli import options, output
-from replaylog.cli.retrying import STILL_FAILING
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.text import counted, one_line
 
@@ -41,7 +40,7 @@ def compare(a: str, b: str, focus: str | None, reads: tuple[str, ...], writes: t
     if isinstance(comparison, Comparison):
         if not as_json:
             _print_differences(comparison)
-        sys.exit(STILL_FAILING if comparison.broke else 0)
+        sys.exit(output.STILL_FAILING if comparison.broke else 0)
     for warning in comparison.warnings:
         output.warn(warning)
     if comparison.problem:
@@ -50,7 +49,7 @@ def compare(a: str, b: str, focus: str | None, reads: tuple[str, ...], writes: t
         output.warn(f"{counted(len(ambiguous), 'ambiguous result')} could not be compared.")
     if not as_json:
         _print_outcomes(comparison)
-    sys.exit(STILL_FAILING if comparison.pairs[Outcome.BROKEN] else 0)
+    sys.exit(output.STILL_FAILING if comparison.pairs[Outcome.BROKEN] else 0)
 
 
 def _print_differences(comparison: "Comparison") -> None:

@@ -28,6 +28,7 @@ from replaylog.core.text import counted, printable
 @click.option("--to-turn", type=int, help="With REF: the last turn.")
 @click.option("--filter-passing", is_flag=True, help="Only passes.")
 @options.selection
+@options.filters
 @options.with_database
 def export(
     ref: str | None,
@@ -41,6 +42,7 @@ def export(
     to_turn: int | None,
     filter_passing: bool,
     selection: str | None,
+    filters: dict[str, str],
 ) -> None:
     """Write a conversation, an eval, a search or everything to a file."""
     from django.http import QueryDict
@@ -53,14 +55,14 @@ def export(
         raise click.UsageError("Give one of REF, --eval, --search and --all. --eval and --search can go together.")
     if filter_passing and selection:
         raise click.UsageError("--filter-passing cannot go with a filter for failures.")
-    if ref is not None and (filter_passing or selection):
+    if ref is not None and (filter_passing or selection or filters):
         raise click.UsageError("The filters go with --eval, --search or --all, not with REF.")
     if ref is None and (from_turn, to_turn) != (None, None):
         raise click.UsageError("--from-turn and --to-turn go with REF.")
     if roles and search is None:
         raise click.UsageError("--role goes with --search.")
 
-    given = {"format": format, "ref": ref, "eval": eval_id, "q": search, "role": roles}
+    given = {"format": format, "ref": ref, "eval": eval_id, "q": search, "role": roles, **filters}
     wanted = given | {"show": "passing" if filter_passing else selection, "from_turn": from_turn, "to_turn": to_turn}
     query = urlencode({name: value for name, value in wanted.items() if value is not None}, True, errors="replace")
     made = Export(QueryDict(query))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from replaylog.cli import options, output
-from replaylog.cli.retrying import runner_options
+from replaylog.cli.runners import runner_options
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.exactjson import Json
 from replaylog.core.readers.names import FORMATS

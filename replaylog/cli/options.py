@@ -25,6 +25,28 @@ def with_database(command: Command) -> Command:
     return started  # type: ignore[return-value]
 
 
+def filters(command: Command) -> Command:
+    """Add the lists' filters on notes and tools. The command gets `filters`: those given, as a page's parameters."""
+
+    @click.option("--tag", help="Only those with this tag.")
+    @click.option("--has-notes", is_flag=True, help="Only those with a note or a tag.")
+    @click.option("--tool", metavar="NAME", help="Only those that called this tool.")
+    @click.option("--tool-error", is_flag=True, help="Only those with a tool error: with --tool, of that tool.")
+    @wraps(command)
+    def filtered(tag: str | None, has_notes: bool, tool: str | None, tool_error: bool, **kwargs: Any) -> Any:
+        given = {
+            "tag": tag,
+            "notes": "yes" if has_notes else None,
+            "tool": tool,
+            "tool_error": "1" if tool_error else None,
+        }
+        if blank := [name for name, value in given.items() if value is not None and not value.strip()]:
+            raise click.BadParameter("it is empty.", param_hint=f"--{blank[0]}")  # Or it would choose everything.
+        return command(filters={name: value for name, value in given.items() if value}, **kwargs)
+
+    return filtered  # type: ignore[return-value]
+
+
 def selection(command: Command) -> Command:
     """Add promptfoo's three filters. The command gets `selection`: the name of the one chosen, or None."""
 

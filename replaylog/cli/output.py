@@ -9,8 +9,10 @@ from typing import Any
 
 import click
 
-from replaylog.core.text import printable
+from replaylog.core.text import one_line, printable
 
+STILL_FAILING = 100
+"""The exit code, as in promptfoo."""
 COLOURS = {"pass": "green", "fail": "red", "error": "yellow"}
 
 
@@ -20,6 +22,10 @@ def styled(text: str, **style: Any) -> str:
 
 def status(word: str) -> str:
     return styled(word.upper().ljust(5), fg=COLOURS.get(word), bold=True)
+
+
+def preview(text: str) -> str:
+    return " → ".join(printable(one_line(side, 72)) for side in text.split(" → ", 1))
 
 
 def note(text: str) -> None:

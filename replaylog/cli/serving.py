@@ -9,7 +9,7 @@ import click
 
 from replaylog.cli import options, output
 from replaylog.cli.importing import announce, format_option, import_all
-from replaylog.cli.retrying import runner_options
+from replaylog.cli.runners import runner_options
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.exactjson import Json
 from replaylog.startup import start

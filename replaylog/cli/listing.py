@@ -1,0 +1,70 @@
+import click
+
+from replaylog.cli import options, output
+from replaylog.cli.output import styled
+from replaylog.core.text import counted, one_line
+
+
+@click.command()
+@options.as_json
+@options.with_database
+def evals(as_json: bool) -> None:
+    """List evals, newest first."""
+    from evals.listing import eval_json
+    from evals.models import Eval
+
+    found = Eval.objects.complete()
+    if as_json:
+        return output.print_json(map(eval_json, found))
+    if not found:
+        return output.note("There are no evals yet. Run `replaylog import [PATH]`, or try `replaylog demo`.")
+    rows = [
+        [
+            eval.name,
+            f"{eval.started_at:%Y-%m-%d %H:%M}",
+            *eval.summary["latest"].values(),
+            f"{eval.summary['first']['pass']}/{eval.summary['total']}",
+            one_line(eval.description, 60) + (eval.incompleteness and f" ({eval.incompleteness})"),
+        ]
+        for eval in found
+    ]
+    heads = ["Eval", "Started (UTC)", "Pass", "Fail", "Error", "Unscored", "First attempt", "Description"]
+    return output.print_table(heads, rows)
+
+
+@click.command("list")
+@options.eval_id
+@click.option("--limit", type=options.COUNT, default=20, show_default=True, help="0 lists all.")
+@options.as_json
+@options.selection
+@options.filters
+@options.with_database
+def list_(eval_id: str | None, limit: int, selection: str | None, filters: dict[str, str], as_json: bool) -> None:
+    """List conversations, with how to replay each."""
+    from conversations import notes
+    from conversations.tools import with_call
+    from evals import listing
+    from evals.references import find_eval
+
+    chosen = listing.conversations(find_eval(eval_id) if eval_id else None, selection)
+    chosen = with_call(chosen, "pk", filters.get("tool", ""), "tool_error" in filters)
+    if filters.keys() & {"tag", "notes"}:
+        chosen = chosen.filter(pk__among=notes.noted(filters.get("tag")))
+    rows = listing.conversations_json(chosen[: limit or None])
+    if as_json:
+        return output.print_json(rows)
+    shown = 0
+    for row in rows:
+        shown += 1
+        score = "" if row["score"] is None else f", score {row['score']:.3g}"
+        click.echo(f"{output.status(row['status'])} {styled(row['label'] or row['ref'], bold=True)}", nl=False)
+        click.echo(f"  ({counted(row['turns'], 'turn')}{score})" + "".join(styled(f" #{name}") for name in row["tags"]))
+        for line in filter(
+            None, (output.preview(row["preview"]), row["reason"] and styled(one_line(row["reason"], 150)))
+        ):
+            click.echo(f"      {line}")
+        click.echo(f"      {output.command('replay', row['ref'])}")
+    total = chosen.count() if shown == limit else shown
+    if total > shown:
+        return output.note(f"Showing {shown:,} of {total:,}. `--limit 0` lists all.")
+    return None if shown else output.note("No conversations match.")

@@ -1,0 +1,91 @@
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from replaylog.cli import options, output
+from replaylog.cli.output import styled
+from replaylog.core.errors import NotFoundError, ReplaylogError
+from replaylog.core.text import printable
+
+if TYPE_CHECKING:
+    from conversations.models import Conversation
+
+ROLE_COLOURS = {"user": "cyan", "assistant": "green", "tool": "magenta"}
+
+
+@click.command()
+@click.argument("ref", required=False)
+@click.option("--eval", "eval_id", metavar="ID", help="With --test, in place of REF.")
+@click.option("--test", type=options.COUNT, help="The test's index, from 0.")
+@click.option("--prompt", type=options.COUNT, help="The column's index, from 0.")
+@click.option("--from-turn", type=int, help="Start at this turn, counted from 1.")
+@click.option("--step", is_flag=True, help="One turn at a time: on a terminal, Enter shows the next.")
+@click.option("--interactive", is_flag=True, help="Enter shows the next turn, a number jumps to it, and q quits.")
+@options.as_json
+@options.with_database
+def replay(
+    ref: str | None,
+    eval_id: str | None,
+    test: int | None,
+    prompt: int | None,
+    from_turn: int | None,
+    step: bool,
+    interactive: bool,
+    as_json: bool,
+) -> None:
+    """Print a conversation. REF is EVAL:TEST[:PROMPT], or a conversation's own id."""
+    from evals import listing, references
+    from replaylog.core.replay import Mode, turns_shown
+
+    if ref and eval_id is None and test is None and prompt is None:
+        conversation = references.find_conversation(ref)
+    elif not ref and eval_id and test is not None:
+        conversation = references.conversation_of(references.find_result(references.find_eval(eval_id), test, prompt))
+    else:
+        raise click.UsageError("Give either REF, or --eval and --test.")
+    turns = turns_shown(conversation.turns, Mode.FROM_TURN, from_turn)
+    if conversation.notice:
+        output.note(conversation.explanation)
+    if as_json:
+        return output.print_json(listing.transcript_json(conversation, turns))
+    if not turns:
+        about = getattr(conversation, "record", None)
+        raise ReplaylogError(f"{conversation.ref} has no turns to replay.\n{about.about if about else ''}".strip())
+    if interactive or (step and sys.stdin.isatty() and sys.stdout.isatty()):
+        return _step_through(conversation, turns.start)
+    return _print_turns(conversation, turns)
+
+
+def _print_turns(conversation: "Conversation", turns: range) -> None:
+    from replaylog.core.replay import message_text
+
+    for message in conversation.read(turns):
+        role = message.parsed.role
+        head = styled(
+            f"[Turn {message.turn}/{conversation.turns}] {role.upper()}:", fg=ROLE_COLOURS.get(role), bold=True
+        )
+        click.echo(f"{head} {printable(message_text(message.parsed)) or '(empty)'}\n")
+
+
+def _step_through(conversation: "Conversation", turn: int) -> None:
+    from replaylog.core.replay import Mode, turns_shown
+
+    _print_turns(conversation, range(turn, turn + 1))
+    while True:
+        ended = turn == conversation.turns
+        click.echo(f"Enter: {'end' if ended else 'next turn'}, a number: jump, q: quit > ", nl=False, err=True)
+        line = sys.stdin.readline()
+        answer = line.strip().lower()
+        if not (line and sys.stdin.isatty()):
+            click.echo(err=True)
+        if not line or answer in ("q", "quit") or (ended and not answer):
+            return
+        try:
+            turn = turns_shown(conversation.turns, Mode.STEP, int(answer) if answer else turn + 1)[-1]
+        except NotFoundError as error:
+            output.note(str(error))
+        except ValueError:
+            output.note(f"{answer!r} is not a turn's number.")
+        else:
+            _print_turns(conversation, range(turn, turn + 1))

@@ -1,0 +1,57 @@
+import re
+from itertools import pairwise
+
+import click
+
+from replaylog.cli import options, output
+from replaylog.cli.output import styled
+from replaylog.core.text import counted
+
+
+class SearchCommand(click.Command):
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        """No option starts with a digit, so -5 is a word. A space, which search ignores, hides it from the parser."""
+        valued = {name for one in self.params if isinstance(one, click.Option) and not one.is_flag for name in one.opts}
+        words = [
+            f" {word}" if re.match(r"-\.?\d", word) and before not in valued else word
+            for before, word in pairwise(["", *args])
+        ]
+        return super().parse_args(context, words)
+
+
+@click.command(cls=SearchCommand)
+@click.argument("query", nargs=-1, required=True)
+@options.eval_id
+@click.option(
+    "--role", "roles", multiple=True, help="user, assistant, tool, test, note or system. Default: all but system."
+)
+@click.option("--limit", type=options.COUNT, default=10, show_default=True, help="0 lists all.")
+@options.as_json
+@options.with_database
+def search(query: tuple[str, ...], eval_id: str | None, roles: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Find conversations that hold every word. Double quotes make a phrase: '"like this"'."""
+    from conversations.search import search as find
+    from evals.listing import hit_json
+    from evals.references import find_eval
+
+    matches = find(
+        " ".join(map(str.strip, query)), roles=roles, within=find_eval(eval_id).conversations() if eval_id else None
+    )
+    hits = matches.hits(0, limit or None)
+    if not matches.terms:
+        output.note("Punctuation is not indexed. Search for a word or a number.")
+    if as_json:
+        return output.print_json({"total": matches.total, "hits": map(hit_json, hits)})
+    for hit in hits:
+        conversation = hit.conversation
+        place = f"turn {hit.turn}, {hit.role}" if hit.turn else hit.role
+        relevance = hit.relevance / (hits[0].relevance or 1)
+        click.echo(f"{output.status(conversation.status)} {styled(str(conversation), bold=True)}", nl=False)
+        click.echo(f"  ({place}, relevance {min(relevance, 1):.0%})")
+        click.echo("      " + "".join(styled(text, reverse=marked or None) for text, marked in hit.snippet))
+        click.echo(f"      {click.style(output.preview(conversation.preview), dim=True)}")
+        click.echo(
+            f"      {output.command('replay', conversation.ref, *(['--from-turn', hit.turn] if hit.turn else []))}"
+        )
+    shown = f"Showing {len(hits)} of " if len(hits) < matches.total else ""
+    return output.note(f"{shown}{counted(matches.total, 'matching conversation')}.")
