@@ -30,6 +30,7 @@ from evals.media import digests_in
 from evals.models import Attempt, Eval, Origin, Result
 from evals.tombstones import Sieve
 from replaylog.core import limits, readers
+from replaylog.core.errors import ReplaylogError
 from replaylog.core.headers import without_tests
 from replaylog.core.records import Column, Notice, Restored, Row, Run
 from replaylog.core.text import counted, storable
