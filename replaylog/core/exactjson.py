@@ -18,7 +18,7 @@ from replaylog.core.errors import UnreadableError
 Json = dict[str, Any]
 
 _decode = msgspec.json.Decoder().decode
-_encode = msgspec.json.Encoder().encode
+_encode_into = msgspec.json.Encoder().encode_into  # Where memory runs out, its `encode` crashes the process.
 _NESTED = frozenset({dict, list})
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[{,"'))
 
@@ -85,7 +85,8 @@ def _structure(data: bytes) -> Iterator[bytes]:
 
 def dumps(value: Any) -> bytes:
     try:
-        return _encode(value)
+        _encode_into(value, buffer := bytearray())
+        return bytes(buffer)
     except (TypeError, UnicodeError):
         text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=lambda raw: loads(bytes(raw)))
         return text.encode("utf-8", "backslashreplace")  # Writes half a surrogate pair as its JSON escape.
