@@ -111,7 +111,7 @@ class ConversationAdmin(SearchableAdmin):
     conversation_key = "pk"
     list_display = ["ref", "status", "label", "turns", "tool_calls", "viewer", "summary"]
     list_filter = ["status", "kind", "agent", "updated_at"]
-    ordering = ["-updated_at", "-id"]
+    ordering = ["-updated_at", "id"]
     fields = [
         "ref",
         "label",

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 from uuid import uuid4
 
 from django.db import models
@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from conversations.fields import ExactJSONField, PackedJSONField, PlainTextField
 from replaylog.core import messages as core
+from replaylog.core.exactjson import Json
 from replaylog.core.parsing import parse
 from replaylog.core.patterns import pattern
 from replaylog.core.records import SELECTIONS, Notice, Status
@@ -82,8 +83,8 @@ class Conversation(models.Model):
     class Meta:
         indexes = [
             models.Index(name="conversation_ref", fields=["ref"]),
-            models.Index(name="conversation_recent", fields=["state", "updated_at", "id"]),
-            models.Index(name="conversation_status", fields=["state", "status", "updated_at", "id"]),
+            models.Index(name="conversation_recent", fields=["state", "-updated_at", "id"]),
+            models.Index(name="conversation_status", fields=["state", "status", "-updated_at", "id"]),
             models.Index(name="conversation_system", fields=["system"], condition=Q(system__isnull=False)),
             models.Index(name="conversation_tools", fields=["tools"], condition=Q(tools__isnull=False)),
             models.Index(name="conversation_name", fields=["name"], condition=Q(name__gt="")),
@@ -124,6 +125,19 @@ class Conversation(models.Model):
     def system_prompt(self) -> core.Message | None:
         """The system prompt that the source kept apart from its messages."""
         return parse(self.system.data) if self.system else None
+
+    @property
+    def system_content(self) -> Any:
+        """That prompt in the source's own form."""
+        return self.system.data["content"] if self.system else None
+
+    @property
+    def tool_schemas(self) -> Any:
+        return self.tools.data if self.tools else None
+
+    def source_messages(self) -> list[Json]:
+        """All its messages as their source had them, without the cost of a model instance for each."""
+        return [shared or own for shared, own in self.messages.order_by("turn").values_list("shared__data", "own")]
 
     def read(self, turns: range | None = None) -> Iterator["Message"]:
         """Stream the messages of some turns, or of all."""
@@ -263,7 +277,7 @@ class CallQuerySet(models.QuerySet["Call"]):
 class Call(models.Model):
     """One tool call, so that calls can be counted and found without reading messages."""
 
-    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="calls")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="calls", db_index=False)
     turn = models.PositiveIntegerField()
     name = PlainTextField()
     error = PlainTextField(blank=True)
@@ -272,7 +286,10 @@ class Call(models.Model):
     objects = CallQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(name="call_failed", fields=["conversation", "pattern"], condition=Q(pattern__gt=""))]
+        indexes = [
+            models.Index(name="call_tool", fields=["conversation", "name"]),
+            models.Index(name="call_failed", fields=["conversation", "pattern", "name"], condition=Q(pattern__gt="")),
+        ]
 
     def __str__(self) -> str:
         return self.name

@@ -285,6 +285,7 @@ class Migration(migrations.Migration):
                 (
                     "conversation",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="calls",
                         to="conversations.conversation",
@@ -293,9 +294,12 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
+                    models.Index(fields=["conversation", "name"], name="call_tool"),
                     models.Index(
-                        condition=models.Q(("pattern__gt", "")), fields=["conversation", "pattern"], name="call_failed"
-                    )
+                        condition=models.Q(("pattern__gt", "")),
+                        fields=["conversation", "pattern", "name"],
+                        name="call_failed",
+                    ),
                 ],
             },
         ),
@@ -340,11 +344,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="conversation",
-            index=models.Index(fields=["state", "updated_at", "id"], name="conversation_recent"),
+            index=models.Index(fields=["state", "-updated_at", "id"], name="conversation_recent"),
         ),
         migrations.AddIndex(
             model_name="conversation",
-            index=models.Index(fields=["state", "status", "updated_at", "id"], name="conversation_status"),
+            index=models.Index(fields=["state", "status", "-updated_at", "id"], name="conversation_status"),
         ),
         migrations.AddIndex(
             model_name="conversation",
