@@ -1,6 +1,7 @@
 """Many rows at once, without model instances, which would cost more than everything else in an import."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, repeat
 from typing import Any
 
@@ -73,6 +74,20 @@ def _insert_many(target: str, width: int, values: list[Any]) -> None:
         sql = f"INSERT INTO {target} VALUES {','.join([row] * count)}"
         connection.connection.execute(sql, values[start : start + count * width])
         start += count * width
+
+
+@contextmanager
+def unsynced() -> Iterator[None]:
+    """Commit without waiting for the disk, for rows that nobody sees yet. The next ordinary commit syncs them too."""
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA synchronous = NORMAL")
+        try:
+            yield
+        finally:
+            cursor.execute("PRAGMA synchronous = FULL")
 
 
 def refresh_statistics(*changed: type[models.Model]) -> None:

@@ -1,12 +1,14 @@
 """Fields that take any text or JSON on every database."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import zstandard
 from django.db import connection, models
 
-from replaylog.core import exactjson
+from replaylog.core import exactjson, limits
 from replaylog.core.text import storable
 
 if TYPE_CHECKING:
@@ -58,6 +60,16 @@ def pack(values: Sequence[bytes]) -> list[bytes]:
         return list(map(compressor.compress, values))
     packed = compressor.multi_compress_to_buffer(list(values))
     return [packed[index].tobytes() for index in range(len(values))]
+
+
+@contextmanager
+def packing(values: Sequence[bytes]) -> Iterator[Callable[[], list[bytes]]]:
+    """Give a function that returns the values compressed. Many are compressed on another core meanwhile."""
+    if sum(map(len, values)) < limits.MB:
+        yield lambda: pack(values)
+        return
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(pack, values).result
 
 
 def unpack(data: bytes | memoryview) -> bytes:

@@ -14,7 +14,7 @@ from django.utils import timezone
 from msgspec import Struct
 
 from conversations import bulk, locks
-from conversations.fields import pack
+from conversations.fields import packing
 from conversations.models import Call, Conversation, Message, Record, SharedValue
 from conversations.search import index, passages
 from replaylog.core import limits
@@ -126,11 +126,10 @@ def create(drafts: Sequence[Draft], kind: str, state: str) -> Sequence[int]:
         ],
     )
     kept = [(pk, one.about, one.source) for pk, one in zip(ids, drafts, strict=True) if one.source]
-    sources = pack([source for _, _, source in kept])
-    bulk.insert(
-        Record, "conversation about source", [(*row[:2], data) for row, data in zip(kept, sources, strict=True)]
-    )
-    add_turns({pk: one.turns for pk, one in zip(ids, drafts, strict=True)})
+    with packing([source for _, _, source in kept]) as sources:
+        add_turns({pk: one.turns for pk, one in zip(ids, drafts, strict=True)})
+        records = [(*row[:2], data) for row, data in zip(kept, sources(), strict=True)]
+    bulk.insert(Record, "conversation about source", records)
     return ids
 
 

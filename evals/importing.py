@@ -131,7 +131,7 @@ def store_run(run: Run, sieve: Sieve, report: Report, progress: Progress | None 
     rows = _gathering_notes(_placed(run.rows(), eval), noted)
     for new, read in _ahead(_new_rows(rows, _known(eval), time)):
         batch = sieve.rows(eval, new)
-        with transaction.atomic():
+        with bulk.unsynced(), transaction.atomic():
             written += attempts.write(eval, batch, results)
         for draft in batch:
             if draft.conversation.notice == Notice.UNREADABLE:

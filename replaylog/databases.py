@@ -19,7 +19,8 @@ def sqlite(folder: Path) -> dict[str, Any]:
             "transaction_mode": "IMMEDIATE",
             "timeout": 60,
             "init_command": (
-                "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA cache_size=-20000; PRAGMA secure_delete=ON"
+                "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
+                " PRAGMA cache_size=-20000; PRAGMA journal_size_limit=64000000"
             ),
         },
     }

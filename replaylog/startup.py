@@ -1,5 +1,6 @@
 """Start Django in one of our own processes, with the schema up to date."""
 
+import atexit
 import os
 import tempfile
 import time
@@ -15,11 +16,13 @@ def start() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "replaylog.settings"  # Never that of the user's own project.
     import django
     from django.apps import apps
+    from django.db import connections
 
     if not apps.ready:
         with suppress(OSError):  # On a full disk, what is stored can still be read.
             tempfile.tempdir = str(home.scratch(home.prepare()))  # Uploads hold secrets, and must not outlast a kill.
         django.setup()
+        atexit.register(connections.close_all)  # The last to close SQLite folds its log into the database.
     _connect()
     if not _migrated():
         _migrate()

@@ -7,7 +7,7 @@ from operator import or_
 from django.db.models import Q
 
 from conversations import bulk
-from conversations.fields import pack, unpack
+from conversations.fields import packing, unpack
 from conversations.models import Passage
 from conversations.search import passages
 from conversations.search.backends import backend
@@ -23,9 +23,9 @@ def add(drafts: Iterable[tuple[int, passages.Draft]]) -> None:
     # In rising order, or FTS5 writes a segment for each.
     rows = sorted((passages.key(owner, role, first_turn), words) for owner, (role, first_turn, words) in drafts)
     if rows:
-        packed = pack([words for _, words in rows])
-        bulk.insert(Passage, "id words", [(key, words) for (key, _), words in zip(rows, packed, strict=True)])
-        backend().add(rows)
+        with packing([words for _, words in rows]) as packed:
+            backend().add(rows)
+            bulk.insert(Passage, "id words", [(key, words) for (key, _), words in zip(rows, packed(), strict=True)])
 
 
 def remove(owners: Iterable[int]) -> None:

@@ -59,6 +59,7 @@ def import_all(
     from evals.importing import import_path
 
     gc.freeze()  # An import makes millions of objects, and each collection would walk all of Django again.
+    gc.set_threshold(20_000)
     sys.setswitchinterval(0.0002)  # The writer needs the interpreter only briefly, but often.
     imported, failed = [], False
     for path in paths:

@@ -19,6 +19,7 @@ Dialogue = Mapping[str, Any]
 """Where a record holds dialogue: nested keys that end in True."""
 
 _NOWHERE: Dialogue = {}
+_NUMBERS = (int, float, bool)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _SECRET_NAME = re.compile(
     r"(^| )(?<!os )(?<!pad )(?<!stop )(?<!page )"
@@ -183,6 +184,8 @@ class _Masker:
             return value
         if is_secret_name(name):
             return self.hide(value, depth)
+        if type(value) in _NUMBERS:
+            return value
         if name == "env" or name.lower().endswith("headers"):
             return self.settings(value, _PLAIN_VARIABLE if name == "env" else _PLAIN_HEADER, depth)
         if name in _KEY_HOLDERS and type(value) is dict:

@@ -14,7 +14,9 @@ def create() -> None:
     # Our normaliser has done the tokeniser's work, so the plainest one serves.
     with connection.cursor() as cursor:
         cursor.execute(f"CREATE VIRTUAL TABLE {TABLE} USING fts5(words, content='', tokenize='ascii')")
-        cursor.execute(f"INSERT INTO {TABLE} ({TABLE}, rank) VALUES ('automerge', 16), ('hashsize', 16000000)")
+        # Fewer, larger merges: a look-up in one more segment costs microseconds, and each merge rewrites them all.
+        options = "('automerge', 48), ('crisismerge', 64), ('hashsize', 16000000)"
+        cursor.execute(f"INSERT INTO {TABLE} ({TABLE}, rank) VALUES {options}")
 
 
 def add(rows: Sequence[tuple[int, bytes]]) -> None:
