@@ -18,6 +18,8 @@ from conversations.outages import LostLockError
 from replaylog.core.flocks import folder_lock
 
 POLL_SECONDS = 0.05
+TURN_SECONDS = 3
+"""After this long a writer leaves the queue and asks SQLite itself, as the next in line may be suspended."""
 WRITES = ("BEGIN", "INSERT", "UPDATE", "DELETE")
 
 
@@ -62,8 +64,27 @@ def taking_turns() -> Iterator[None]:
 def _in_turn(execute: Callable[..., Any], sql: str, *arguments: Any) -> Any:
     if connection.in_atomic_block or not sql.startswith(WRITES):
         return execute(sql, *arguments)
-    with folder_lock(settings.DATA_DIR):  # Held only by the next in line, so the present writer cannot go twice.
+    # Held only by the next in line, so the present writer cannot go twice.
+    with folder_lock(settings.DATA_DIR, TURN_SECONDS):
         return execute(sql, *arguments)
+
+
+@contextmanager
+def impatient(milliseconds: int) -> Iterator[None]:
+    """During a block, stay out of SQLite's queue, and wait only so long for its locks."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    connection.ensure_connection()
+    database, wrappers = connection.connection, connection.execute_wrappers
+    (usual,) = database.execute("PRAGMA busy_timeout").fetchone()
+    database.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    connection.execute_wrappers = [wrapper for wrapper in wrappers if wrapper is not _in_turn]
+    try:
+        yield
+    finally:
+        connection.execute_wrappers = wrappers
+        database.execute(f"PRAGMA busy_timeout = {usual}")
 
 
 @contextmanager

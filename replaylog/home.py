@@ -33,7 +33,7 @@ def scratch(home: Path) -> Path:
     (root := home / "tmp").mkdir(exist_ok=True)
     with folder_lock(root):  # Or a folder could be cleared between being made and being locked.
         for folder in filter(Path.is_dir, root.iterdir()):
-            with folder_lock(folder, wait=False) as abandoned:
+            with folder_lock(folder, timeout=0) as abandoned:
                 if abandoned:
                     shutil.rmtree(folder, ignore_errors=True)
         mine = Path(tempfile.mkdtemp(dir=root))

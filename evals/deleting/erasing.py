@@ -46,16 +46,12 @@ def _rewrite() -> bool:
     """secure_delete wipes rows, but not the copies that moving them between pages has left. VACUUM drops those."""
     with connection.cursor() as cursor:
         cursor.execute(
-            "SELECT (page_count - freelist_count) * page_size, timeout"
-            " FROM pragma_page_count, pragma_freelist_count, pragma_page_size, pragma_busy_timeout"
+            "SELECT (page_count - freelist_count) * page_size"
+            " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
         )
-        used, patience = cursor.fetchone()
-        if used <= limits.REWRITTEN_BYTES:
+        if cursor.fetchone()[0] <= limits.REWRITTEN_BYTES:
             cursor.execute("VACUUM")
         # Emptying the log waits for readers, and writers wait meanwhile, so each try is short.
-        cursor.execute(f"PRAGMA busy_timeout = {CHECKPOINT_MILLISECONDS}")
-        try:
+        with locks.impatient(CHECKPOINT_MILLISECONDS):
             tries = (cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone() for _ in range(CHECKPOINT_TRIES))
             return any(not busy for busy, *_ in tries)
-        finally:
-            cursor.execute(f"PRAGMA busy_timeout = {patience}")

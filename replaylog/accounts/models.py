@@ -1,16 +1,18 @@
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import models
+from django.db import OperationalError, models
 from django.utils import timezone
 
+from conversations import locks
 from conversations.fields import PlainTextField
 
 PREFIX_LENGTH = 12
-# Noting every use would make each read of the API wait for the write lock.
+# Noting every use would make each read of the API a write.
 USE_PRECISION = timedelta(minutes=1)
 
 
@@ -31,7 +33,9 @@ class TokenQuerySet(models.QuerySet["Token"]):
         token = usable.filter(digest=_digest(secret)).first()
         now = timezone.now()
         if token and (token.last_used_at is None or now - token.last_used_at > USE_PRECISION):
-            self.filter(pk=token.pk).update(last_used_at=now)
+            # Reading must go on while the disk is full or another writes. A later use is noted instead.
+            with suppress(OperationalError), locks.impatient(0):
+                self.filter(pk=token.pk).update(last_used_at=now)
         return token
 
     def revoke(self) -> int:

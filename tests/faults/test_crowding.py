@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from django.conf import settings
 
+from replaylog.core.flocks import folder_lock
 from tests.conftest import wait_for
 from tests.faults.crowds import Crowd
 from tests.faults.machines import PATIENCE, succeeded
@@ -32,6 +33,18 @@ def test_a_first_start_waits_for_another_that_is_switching_to_wal(blank):
         time.sleep(1)
     succeeded(process)
     assert blank.rows("PRAGMA journal_mode") == [("wal",)]
+
+
+@pytest.mark.skipif(settings.ON_POSTGRES, reason="Only SQLite's writers queue.")
+def test_a_writer_that_is_stuck_keeps_no_reader_out_and_one_stuck_in_the_queue_no_writer(machine):
+    site = machine.serve()
+    with folder_lock(machine.home):
+        with closing(sqlite3.connect(machine.sqlite, isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            assert site.api("GET", "conversations/agent").status_code == 404
+        assert site.append("agent", "Hello").ok
+    assert site.history("agent") == ["Hello"]
+    assert machine.count("accounts_token WHERE last_used_at IS NOT NULL") == 1
 
 
 def test_an_import_goes_through_while_eight_agents_append_and_people_browse(machine):

@@ -15,6 +15,7 @@ REFUSE = """
 CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
 CREATE TRIGGER no_room BEFORE INSERT ON conversations_message EXECUTE FUNCTION no_room();
 CREATE TRIGGER no_room BEFORE INSERT ON django_session EXECUTE FUNCTION no_room();
+CREATE TRIGGER no_room BEFORE UPDATE ON accounts_token EXECUTE FUNCTION no_room();
 """
 
 
@@ -80,7 +81,7 @@ def test_a_full_disk_is_named_plainly_and_all_works_again_once_there_is_room(req
     log, site, reader = machine.log(600), machine.serve(), browser()
     assert reader.get(site.link).ok
     assert site.append("agent", "Before").ok
-    acknowledged = ["Before"]
+    acknowledged, unused = ["Before"], machine.run("token").strip()
 
     with full(site) as options:
         importing = machine.start("import", log, **options)
@@ -92,6 +93,7 @@ def test_a_full_disk_is_named_plainly_and_all_works_again_once_there_is_room(req
         assert importing.wait(PATIENCE) == 1
         assert importing.output().startswith("Error: The disk is full")
         assert reader.get(f"{site.address}/conversations/").ok
+        site.headers = {"Authorization": f"Bearer {unused}"}  # Noting its first use is a write.
         assert site.history("agent") == acknowledged
 
     assert site.append("agent", "After").ok
