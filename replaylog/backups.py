@@ -171,9 +171,11 @@ def restore(path: Path) -> Counter[str]:
 def _check_schema(path: Path, head: Json) -> None:
     if (theirs := head["schema"]) != (ours := _schema()):
         newer = set(theirs["migrations"]) - set(ours["migrations"])
-        advice = "Upgrade, and restore it then." if newer else "Restore it with that version, and upgrade then."
+        if newer:
+            raise ReplaylogError(f"{path} is from a newer replaylog, {head['version']}. Upgrade, and restore it then.")
         raise ReplaylogError(
-            f"{path} is from {'a newer' if newer else 'another'} replaylog, {head['version']}. {advice}"
+            f"{path} has the schema of replaylog {head['version']}. Restore it with that version, into a folder or a"
+            " database that this one has not used, and then start this one there. See docs/data.md."
         )
 
 

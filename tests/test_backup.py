@@ -114,6 +114,14 @@ def test_a_newer_backup_is_refused(saved, monkeypatch):
         backups.restore(saved)
 
 
+def test_an_older_backup_is_refused_with_the_way_to_restore_it(saved, monkeypatch):
+    schema = backups._schema()
+    monkeypatch.setattr(backups, "_schema", lambda: schema | {"migrations": [*schema["migrations"], "evals.0002"]})
+    with pytest.raises(ReplaylogError, match=r"of replaylog \d.*with that version.*has not used"):
+        backups.restore(saved)
+    assert not Conversation.objects.exists()
+
+
 def test_a_backup_replaces_only_a_backup(transactional_db, write):
     with pytest.raises(ReplaylogError, match="is not a backup"):
         backups.write(log := write("A log"))
