@@ -201,9 +201,7 @@ def eventually(condition):
     pytest.fail("It never happened.")
 
 
-def test_a_killed_retry_keeps_finished_cells_and_leaves_no_files(
-    promptfoo, project, model, scratch, replaylog, tmp_path
-):
+def test_a_killed_retry_keeps_finished_cells_and_leaves_no_files(promptfoo, project, model, replaylog, tmp_path):
     promptfoo("-c", "short.yaml", "-o", "run.json")
     name = json.loads((project / "run.json").read_text())["evalId"]
     replaylog("import", project / "run.json", "-c", project / "short.yaml")
@@ -211,15 +209,15 @@ def test_a_killed_retry_keeps_finished_cells_and_leaves_no_files(
     model.heal()
     model.awake.clear()
 
-    environment = os.environ | {"REPLAYLOG_HOME": str(tmp_path / "home"), "TMPDIR": str(scratch)}
+    environment = os.environ | {"REPLAYLOG_HOME": str(tmp_path / "home")}
     with subprocess.Popen([sys.executable, "-m", "replaylog", "retry", name], env=environment) as retry:
         try:
             eventually(lambda: len(model.calls) == 2)
             eventually(lambda: "Quick" not in replaylog("list", "--filter-errors-only", check=True).stdout)
-            assert list(scratch.glob("replaylog-retry-*"))
+            assert list(tmp_path.glob("home/tmp/*/replaylog-retry-*"))
         finally:
             retry.kill()
-    eventually(lambda: not list(scratch.glob("replaylog-retry-*")))
+    eventually(lambda: not list(tmp_path.rglob("replaylog-retry-*")))
 
     model.heal()
     model.awake.set()
