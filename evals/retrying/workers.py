@@ -1,7 +1,6 @@
 """Decide which process runs a retry: a worker that has its project, or else the web process that queued it."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -66,16 +65,14 @@ def _take(retry: Retry, leaving: Event) -> None:
 def see_through(retry_id: int) -> None:
     """Stay with a retry until it ends, and run it here if no worker does."""
     active = Retry.objects.filter(pk=retry_id, state__in=Retry.ACTIVE).select_related("eval")
-    offered, leaving = time.monotonic(), Event()
-    # Python waits for a runner's thread pool before it calls `atexit`, so a server could not stop until the retry had.
-    threading._register_atexit(leaving.set)  # type: ignore[attr-defined]
+    offered = time.monotonic()
     while retry := active.first():
         if retry.state == Retry.State.RUNNING and not is_here(retry.eval):
             return  # Someone has its project, and here it could only fail.
         if locks.is_held(lock_of(retry.eval_id)):
             offered = time.monotonic()
         elif time.monotonic() - offered > OFFER_SECONDS or _needs_no_offer(retry):
-            claim_and_run(retry, leaving)
+            claim_and_run(retry)
             continue
         time.sleep(TICK_SECONDS)
 

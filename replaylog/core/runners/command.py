@@ -3,16 +3,17 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
+from queue import SimpleQueue
+from threading import Event, Thread
 from typing import Any
 
 import msgspec
 
 from replaylog.core import limits
 from replaylog.core.exactjson import Json, as_list, as_number, as_object, as_text, dumps, unwrap
+from replaylog.core.matching import without_runtime_vars
 from replaylog.core.matching.types import Cell, Match, Verdict
 from replaylog.core.parsing import is_message_list
 from replaylog.core.records import Check, Notice, Row, Status, Transcript
@@ -55,19 +56,32 @@ class CommandRunner:
 
     def run(self, history: History, matches: Sequence[Match], stop: Event) -> Iterator[tuple[int, Row | RunnerError]]:
         trials, secrets = _trials(history.cells()), environment_secrets(os.environ)
-        with ThreadPoolExecutor(self.concurrency) as pool:
-            keys = {
-                pool.submit(self._run_one, match.cell, trials[match.cell.key], history, secrets, stop): match.cell.key
-                for match in matches
-            }
-            try:
-                for future in as_completed(keys):
-                    key = keys.pop(future)
-                    if outcome := future.result():
-                        yield key, outcome
-            except BaseException:
-                stop.set()
-                raise
+        waiting = iter([match.cell for match in matches])
+        ended: SimpleQueue[tuple[int, Row | RunnerError | None] | Exception] = SimpleQueue()
+
+        def work() -> None:
+            for cell in waiting:
+                try:
+                    ended.put((cell.key, self._run_one(cell, trials[cell.key], history, secrets, stop)))
+                except Exception as error:
+                    ended.put(error)
+
+        # Python waits for an executor's threads before it exits, so a server could not stop until its retry had.
+        threads = [Thread(target=work, daemon=True) for _ in range(self.concurrency)]
+        for thread in threads:
+            thread.start()
+        try:
+            for _ in matches:
+                if isinstance(item := ended.get(), Exception):
+                    raise item
+                if outcome := item[1]:
+                    yield item[0], outcome
+        except BaseException:
+            stop.set()
+            raise
+        finally:
+            for thread in threads:
+                thread.join()
 
     def _run_one(
         self, cell: Cell, trial: int, history: History, secrets: set[str], stop: Event
@@ -99,8 +113,7 @@ def _trials(cells: Sequence[Cell]) -> dict[int, int]:
 
 
 def _request(cell: Cell, trial: int, history: History) -> Json:
-    stored = as_object(cell.definition.get("vars")) or cell.vars
-    variables = {name: value for name, value in stored.items() if name not in history.runtime_vars}
+    variables = without_runtime_vars(as_object(cell.definition.get("vars")) or cell.vars, history.runtime_vars)
     withheld: list[str] = []
     request = {
         "test": cell.test,
