@@ -1,5 +1,6 @@
 """The filters that every list shares. A list's state is its query string."""
 
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 from functools import cached_property
 from typing import Any
@@ -9,14 +10,23 @@ from django.db.models import Count, F, QuerySet
 from django.utils.http import urlencode
 from django_filters import CharFilter, ChoiceFilter, DateFilter, Filter, FilterSet
 
+from conversations.models import Conversation
 from conversations.notes import noted
-from conversations.search import search
+from conversations.search import Matches, search
 from conversations.tally import Tally
 from conversations.tools import with_call
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.records import SELECTIONS
 
 NO_TERMS = "Search looks for letters and digits, and this query has none."
+
+
+def search_words(query: str, roles: Sequence[str] = (), within: QuerySet[Conversation] | None = None) -> Matches:
+    """Search, but refuse a query with nothing to look for."""
+    matches = search(query, roles=roles, within=within)
+    if not matches.terms:
+        raise ReplaylogError(NO_TERMS)
+    return matches
 
 
 class SearchField(forms.Field):
@@ -26,12 +36,9 @@ class SearchField(forms.Field):
         if not value or value.isspace():
             return None
         try:
-            matches = search(value)
+            return search_words(value).ids
         except ReplaylogError as error:
             raise forms.ValidationError(str(error)) from error
-        if not matches.terms:
-            raise forms.ValidationError(NO_TERMS)
-        return matches.ids
 
 
 class SearchFilter(Filter):  # type: ignore[misc]

@@ -9,7 +9,7 @@ from conversations.markup import Terms
 from conversations.models import Conversation
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.replay import Mode, turns_shown
-from replaylog.core.text import one_line
+from replaylog.core.text import one_line, turn_span
 from replaylog.core.words import parse_query
 
 WINDOW = 120
@@ -42,8 +42,7 @@ class Place:
         try:
             return int(text) if text else None
         except ValueError:
-            total = self.conversation.turns
-            has = f"turns 1 to {total}" if total else "no turns"
+            has = turn_span(self.conversation.turns)
             raise ReplaylogError(f"“{one_line(text or '', 40)}” is not a turn: this conversation has {has}.") from None
 
     def terms(self, role: str) -> Terms:

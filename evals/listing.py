@@ -1,12 +1,13 @@
 """Evals, conversations and hits as plain values, for the command line and the API."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from conversations import models, notes
 from conversations.models import Conversation
-from conversations.search import Hit
+from conversations.search import Hit, Matches, search
 from evals.models import Eval
+from evals.references import find_eval
 from replaylog.core.exactjson import Json
 
 
@@ -65,7 +66,16 @@ def conversations_json(chosen: models.ConversationQuerySet) -> Iterator[Json]:
         yield dict(zip(_FIELDS, values, strict=True)) | extra
 
 
-def hit_json(hit: Hit) -> Json:
+def search_in(eval_name: str | None, query: str, roles: Sequence[str]) -> Matches:
+    """Search one eval, or with no name everything."""
+    return search(query, roles=roles, within=None if eval_name is None else find_eval(eval_name).conversations())
+
+
+def search_json(matches: Matches, offset: int = 0, limit: int | None = None) -> Json:
+    return {"total": matches.total, "hits": list(map(_hit_json, matches.hits(offset, limit)))}
+
+
+def _hit_json(hit: Hit) -> Json:
     conversation = hit.conversation
     return {
         "ref": conversation.ref,
@@ -93,15 +103,8 @@ def message_json(message: models.Message) -> Json:
 
 def transcript_json(conversation: Conversation, turns: range | None = None) -> Json:
     """Its messages are an iterator, so that a long conversation streams."""
-    system = conversation.system_prompt
-    return {
-        "ref": conversation.ref,
-        "status": conversation.status,
-        "label": conversation.label,
-        "notice": conversation.explanation,
+    return _about(conversation) | {
         "turns": conversation.turns,
-        "system": system and system.data["content"],
-        "tools": conversation.tools and conversation.tools.data,
         "url": conversation.get_absolute_url(),
         "messages": map(message_json, conversation.read(turns)),
     }
@@ -109,13 +112,15 @@ def transcript_json(conversation: Conversation, turns: range | None = None) -> J
 
 def conversation_json(conversation: Conversation) -> Json:
     """The fields of the library's Conversation, whose messages are as their source had them."""
-    rows = conversation.messages.order_by("turn").values_list("shared__data", "own")
+    return _about(conversation) | {"messages": conversation.source_messages()}
+
+
+def _about(conversation: Conversation) -> Json:
     return {
         "ref": conversation.ref,
         "status": conversation.status,
         "label": conversation.label,
         "notice": conversation.explanation,
-        "system": conversation.system and conversation.system.data["content"],
-        "tools": conversation.tools and conversation.tools.data,
-        "messages": [shared or own for shared, own in rows],
+        "system": conversation.system_content,
+        "tools": conversation.tool_schemas,
     }

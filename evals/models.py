@@ -53,6 +53,9 @@ class Eval(models.Model):
     def incompleteness(self) -> str:
         return "in progress" if self.in_progress else "unfinished" if self.unfinished else ""
 
+    def ref_of(self, test: int, prompt: int) -> str:
+        return f"{self.name}:{test}:{prompt}"
+
     def conversations(self) -> ConversationQuerySet:
         """The conversation of each result's latest attempt."""
         return Conversation.objects.filter(result__eval=self)
@@ -155,7 +158,7 @@ class Result(Outcome):
 
     @property
     def ref(self) -> str:
-        return f"{self.eval.name}:{self.test}:{self.prompt}"
+        return self.eval.ref_of(self.test, self.prompt)
 
     @property
     def column(self) -> Column:

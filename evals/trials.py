@@ -80,7 +80,7 @@ class Case:
 
     def as_json(self, eval: Eval) -> Json:
         counts = {"trial_count": self.count, "passed": self.passed, "failed": self.failed}
-        trials = [{"ref": f"{eval.name}:{one.test}:{one.prompt}", "status": one.status} for one in self.trials]
+        trials = [{"ref": eval.ref_of(one.test, one.prompt), "status": one.status} for one in self.trials]
         return {"label": self.label, "prompt": self.column, "outcome": self.outcome, **counts, "trials": trials}
 
 

@@ -8,15 +8,8 @@ from django.utils import timezone
 from conversations import resuming, writing
 from conversations.models import Conversation
 from replaylog.core.records import Transcript
+from tests.logs import assistant, user
 from tests.strategies import answering, calling
-
-
-def user(text):
-    return {"role": "user", "content": text}
-
-
-def assistant(text):
-    return {"role": "assistant", "content": text}
 
 
 def support(shape="openai"):

@@ -11,7 +11,8 @@ from conversations.search import search
 from replaylog.core import limits
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.records import Notice
-from tests.branches import assistant, go_on, resume, store, support, texts, user
+from tests.branches import go_on, resume, store, support, texts
+from tests.logs import assistant, user
 from tests.model_server import model_server  # noqa: F401
 from tests.strategies import HOSTED, PNG, SHAPES, THINKING, answering, calling, rough_conversations
 

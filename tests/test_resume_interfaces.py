@@ -8,7 +8,8 @@ from django.test import Client
 
 from conversations.models import Branch
 from replaylog.core.chat import anthropic, openai
-from tests.branches import resume, store, support, user
+from tests.branches import resume, store, support
+from tests.logs import user
 from tests.model_server import model_server  # noqa: F401
 
 
@@ -31,7 +32,7 @@ def test_the_plain_form_makes_one_branch_that_is_linked_both_ways(api, owner):
     for expected in (f'{original.get_absolute_url()}?turn=2"', "recorded result", "Schemas inferred", "&lt;script&gt;"):
         assert expected in html
     assert f'href="{branch.conversation.get_absolute_url()}"' in owner.get(original.get_absolute_url()).text
-    assert branch.conversation.ref in owner.get("/conversations/").text
+    assert f'href="{branch.conversation.get_absolute_url()}' in owner.get("/conversations/").text
 
 
 def test_untouched_text_goes_exactly_as_it_was(api, owner):

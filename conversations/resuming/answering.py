@@ -124,11 +124,10 @@ def _ask(standing: Standing) -> Iterator[str | Added]:
     root = conversation
     while root.kind == Conversation.Kind.BRANCH and root.parent:
         root = root.parent
-    prompt = conversation.system_prompt
     question = chat.Question(
         messages=[one.data for one in standing.history],
-        system=prompt and prompt.data["content"],
-        tools=as_list(conversation.tools and conversation.tools.data),
+        system=conversation.system_content,
+        tools=as_list(conversation.tool_schemas),
         timeout=settings.MODEL_TIMEOUT,
         from_agent=bool(root.name),
         provider_metadata=conversation.provider_metadata,

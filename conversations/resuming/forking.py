@@ -141,8 +141,7 @@ def _said(text: str) -> Json:
 def _prompts(cut: Cut, edited: str | None) -> tuple[Any, list[Json]]:
     """Return the prompt that is kept apart, and those that are turns. An edited one stays where the original had it."""
     if edited is None:
-        apart = cut.conversation.system_prompt
-        return apart and apart.data["content"], [one.data for one in cut.prompts]
+        return cut.conversation.system_content, [one.data for one in cut.prompts]
     if not edited.strip():
         return None, []
     return (None, [{"role": cut.prompts[0].role, "content": edited}]) if cut.prompts else (edited, [])

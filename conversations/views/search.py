@@ -4,11 +4,10 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 from django_htmx.middleware import HtmxDetails
 
-from conversations.filters import NO_TERMS
+from conversations.filters import search_words
 from conversations.pages import page, wants_fragment
 from conversations.paging import paginate
 from conversations.scopes import SCOPES
-from conversations.search import search
 from replaylog.core.errors import ReplaylogError
 
 HITS = 20
@@ -33,9 +32,7 @@ def search_page(request: HttpRequest) -> HttpResponse:
 
 
 def found(request: HttpRequest, query: str, roles: list[str], eval_name: str, quick: bool) -> dict[str, Any]:
-    matches = search(query, roles=roles, within=SCOPES["eval"](eval_name) if eval_name else None)
-    if not matches.terms:
-        raise ReplaylogError(NO_TERMS)
+    matches = search_words(query, roles=roles, within=SCOPES["eval"](eval_name) if eval_name else None)
     size = QUICK_HITS if quick else HITS
     positions = paginate(request, matches.total, size)
     return {

@@ -62,8 +62,7 @@ def stored_steps(conversation: Conversation) -> list[Step]:
         raise ReplaylogError(
             f"{conversation.ref} has {size:,} turns or calls. Up to {limits.COMPARED_STEPS:,} can be compared."
         )
-    rows = conversation.messages.order_by("turn").values_list("shared__data", "own")
-    return steps_of([parse(shared or own) for shared, own in rows], conversation.system_prompt)
+    return steps_of(list(map(parse, conversation.source_messages())), conversation.system_prompt)
 
 
 def side_by_side_url(left: int, right: int) -> str:

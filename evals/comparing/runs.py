@@ -79,7 +79,7 @@ class RunComparison:
             if shown is None:
                 return None
             passed, scored = passes(trials)
-            ref = f"{run.name}:{shown.test}:{shown.prompt}"
+            ref = run.ref_of(shown.test, shown.prompt)
             return {"ref": ref, "status": shown.status, "passed": passed, "trials": scored}
 
         old, new = telling_trials(pair)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from django.http import QueryDict
 
-from conversations.filters import NO_TERMS, ConversationFilter, ListFilter
+from conversations.filters import ConversationFilter, ListFilter, search_words
 from conversations.models import Conversation
-from conversations.search import search
 from evals.filters import ResultFilter
 from evals.models import Eval
 from evals.references import find_conversation, find_eval
@@ -44,9 +43,7 @@ def choose(query: QueryDict) -> Choice:
         raise ReplaylogError(f"The filter “{name}” is not valid. {errors[0]}")
     rows, title = filters.qs, eval.name if eval else "conversations"
     if words is not None:
-        matches = search(words, roles=[role for role in query.getlist("role") if role])
-        if not matches.terms:
-            raise ReplaylogError(NO_TERMS)
+        matches = search_words(words, roles=[role for role in query.getlist("role") if role])
         rows, title = rows.filter(**{f"{column}__among": matches.ids}), f"{title} with {one_line(words, 60)}"
     if shown := filters.chosen.get("show"):
         title = f"{title}, {shown}"

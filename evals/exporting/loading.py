@@ -37,11 +37,11 @@ class Item:
 
     @property
     def system(self) -> Any:
-        return self.conversation.system and self.conversation.system.data["content"]
+        return self.conversation.system_content
 
     @property
     def tools(self) -> Any:
-        return self.conversation.tools and self.conversation.tools.data
+        return self.conversation.tool_schemas
 
 
 def load(ids: Sequence[int], turns: range | None = None, *, records: bool = False) -> Iterator[Item]:

@@ -44,7 +44,7 @@ class Plan:
         return f"Nothing can run: no selected result matches a test of {self.runner}. {self.ref(first)}: {first.reason}"
 
     def ref(self, match: Match) -> str:
-        return f"{self.eval.name}:{match.cell.test}:{match.cell.prompt}"
+        return self.eval.ref_of(match.cell.test, match.cell.prompt)
 
     def as_json(self) -> Json:
         return {

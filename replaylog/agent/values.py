@@ -63,4 +63,4 @@ def check_messages(messages: list[Any]) -> None:
         if not isinstance(message, dict) or not isinstance(message.get("role"), str) or not message["role"]:
             raise RejectedError(f"messages.{position} must be an object with a string `role`.")
         if exactjson.too_deep(message):
-            raise RejectedError(f"messages.{position} is nested more than {limits.NESTING} levels deep.")
+            raise RejectedError(f"messages.{position} {exactjson.TOO_DEEP}.")

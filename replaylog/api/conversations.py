@@ -31,7 +31,7 @@ def _exact(name: str) -> str:
 
 def _shallow(value: Any) -> Any:
     if exactjson.too_deep(value):
-        raise ValueError(f"it is nested more than {limits.NESTING} levels deep")
+        raise ValueError(f"it {exactjson.TOO_DEEP}")
     return value
 
 

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
-from conversations.search import search
 from evals import listing
 from evals.models import Eval
 from evals.references import find_conversation, find_eval
@@ -64,8 +63,4 @@ def search_conversations(
     eval: str | None = None,
 ) -> Json:
     """Ranked hits, one for each conversation."""
-    matches = search(q, roles=role, within=find_eval(eval).conversations() if eval else None)
-    return {
-        "total": matches.total,
-        "hits": [listing.hit_json(hit) for hit in matches.hits(window.offset, window.limit)],
-    }
+    return listing.search_json(listing.search_in(eval or None, q, role), window.offset, window.limit)

@@ -55,11 +55,9 @@ def _conversations(eval: str | None, selection: str | None, limit: int | None) -
 
 def _search(query: str, eval: str | None, roles: list[str], limit: int | None) -> Json:
     _start()
-    from conversations.search import search
-    from evals import listing, references
+    from evals import listing
 
-    matches = search(query, roles=roles, within=None if eval is None else references.find_eval(eval).conversations())
-    return {"total": matches.total, "hits": list(map(listing.hit_json, matches.hits(0, limit)))}
+    return listing.search_json(listing.search_in(eval, query, roles), 0, limit)
 
 
 @lru_cache(maxsize=2048)

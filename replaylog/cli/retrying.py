@@ -126,7 +126,7 @@ def _print_cells(retry: "Retry") -> None:
     fields = ("result__test", "result__prompt", "result__description", "before__status", "after__status", "problem")
     for test, prompt, description, before, after, problem in retry.cells.order_by(*fields[:2]).values_list(*fields):
         change = f"{output.status(before)} → {output.status(after or '–')}"
-        line = f"{retry.eval.name}:{test}:{prompt}  {one_line(description, 60)}  {problem.partition(chr(10))[0]}"
+        line = f"{retry.eval.ref_of(test, prompt)}  {one_line(description, 60)}  {problem.partition(chr(10))[0]}"
         click.echo(f"{change}  {printable(line).rstrip()}")
 
 

@@ -30,18 +30,14 @@ class SearchCommand(click.Command):
 @options.with_database
 def search(query: tuple[str, ...], eval_id: str | None, roles: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Find conversations that hold every word. Double quotes make a phrase: '"like this"'."""
-    from conversations.search import search as find
-    from evals.listing import hit_json
-    from evals.references import find_eval
+    from evals import listing
 
-    matches = find(
-        " ".join(map(str.strip, query)), roles=roles, within=find_eval(eval_id).conversations() if eval_id else None
-    )
-    hits = matches.hits(0, limit or None)
+    matches = listing.search_in(eval_id or None, " ".join(map(str.strip, query)), roles)
     if not matches.terms:
         output.note("Punctuation is not indexed. Search for a word or a number.")
     if as_json:
-        return output.print_json({"total": matches.total, "hits": map(hit_json, hits)})
+        return output.print_json(listing.search_json(matches, 0, limit or None))
+    hits = matches.hits(0, limit or None)
     for hit in hits:
         conversation = hit.conversation
         place = f"turn {hit.turn}, {hit.role}" if hit.turn else hit.role

@@ -84,6 +84,11 @@ class Message(Struct, gc=False):
         return [part for part in self.parts if isinstance(part, ToolResult)]
 
 
+def in_full(part: Part) -> str:
+    """Like `describe`, but an unknown part shows its data."""
+    return as_text(part.data) if isinstance(part, Unknown) else describe(part)
+
+
 def describe(part: Part) -> str:
     """Return a part as plain text, as a transcript shows it."""
     match part:

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from replaylog.core import limits
 from replaylog.core.errors import ReplaylogError
-from replaylog.core.text import one_line, storable
+from replaylog.core.text import one_line, storable, turn_span
 
 Time = Annotated[datetime, Meta(tz=True)]
 
@@ -47,5 +47,4 @@ def checked(text: str, tags: Iterable[str]) -> tuple[str, list[str]]:
 
 def check_turn(turn: int | None, turns: int) -> None:
     if turn is not None and not 1 <= turn <= turns:
-        has = f"turns 1 to {turns}" if turns else "no turns"
-        raise ReplaylogError(f"There is no turn {turn} for a note: this conversation has {has}.")
+        raise ReplaylogError(f"There is no turn {turn} for a note: this conversation has {turn_span(turns)}.")

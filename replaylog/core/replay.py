@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from replaylog.core.errors import NotFoundError, ReplaylogError
 from replaylog.core.messages import Message, describe
+from replaylog.core.text import turn_span
 
 
 class Mode(StrEnum):
@@ -17,8 +18,7 @@ def turns_shown(total: int, mode: Mode = Mode.FULL, turn: int | None = None) -> 
     if not isinstance(turn, int | None):
         raise ReplaylogError(f"A turn is a whole number, not {turn!r}.")
     if turn is not None and not 1 <= turn <= total:
-        has = f"turns 1 to {total}" if total else "no turns"
-        raise NotFoundError(f"There is no turn {turn}: this conversation has {has}.")
+        raise NotFoundError(f"There is no turn {turn}: this conversation has {turn_span(total)}.")
     if mode is Mode.STEP:
         return range(1, min(turn or 1, total) + 1)
     return range((turn or 1) if mode is Mode.FROM_TURN else 1, total + 1)

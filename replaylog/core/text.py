@@ -37,5 +37,9 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width and len(text) <= width * 2 else line[: width - 1].rstrip() + "…"
 
 
+def turn_span(total: int) -> str:
+    return f"turns 1 to {total}" if total else "no turns"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

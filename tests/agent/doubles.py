@@ -1,12 +1,5 @@
 from replaylog.agent import ConversationAgent, MemoryStore, Reply, StoreError
-
-
-def user(text):
-    return {"role": "user", "content": text}
-
-
-def assistant(text):
-    return {"role": "assistant", "content": text}
+from tests.logs import assistant
 
 
 def texts(history):

@@ -20,7 +20,8 @@ from replaylog.agent import (
     WrongUserError,
     current_run,
 )
-from tests.agent.doubles import Echo, assistant, texts, user
+from tests.agent.doubles import Echo, texts
+from tests.logs import assistant, user
 
 
 class AsyncEcho(AsyncConversationAgent):

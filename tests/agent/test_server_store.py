@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from replaylog.agent import Addition, RejectedError, ReplaylogError, ServerStore, StoreError
-from tests.agent.doubles import user
+from tests.logs import user
 from tests.model_server import serving
 from tests.programs import require
 

@@ -5,8 +5,9 @@ import sys
 import pytest
 
 from replaylog.agent import Addition, RedisStore, ServerStore, StoreError, WrongUserError, courier
-from tests.agent.doubles import Echo, Unreliable, texts, user
+from tests.agent.doubles import Echo, Unreliable, texts
 from tests.conftest import wait_for
+from tests.logs import user
 from tests.servers import running_redis
 
 

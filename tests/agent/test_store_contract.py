@@ -8,7 +8,8 @@ import pytest
 
 from replaylog.agent import Addition, ConversationAgent, RejectedError, Reply, WrongUserError
 from replaylog.core import limits
-from tests.agent.doubles import Echo, assistant, texts, user
+from tests.agent.doubles import Echo, texts
+from tests.logs import assistant, user
 
 RESULTS = ["123", 123, '{"a": 1}', {"a": 1}, "", None]
 AWKWARD = [

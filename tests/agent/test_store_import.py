@@ -6,7 +6,7 @@ from conversations.stores import import_store
 from replaylog.agent import Addition, MongoStore, RedisStore, ReplaylogError
 from replaylog.agent.stores import from_url
 from replaylog.agent.stores.redis import PREFIX
-from tests.agent.doubles import assistant, user
+from tests.logs import assistant, user
 
 pytestmark = pytest.mark.django_db
 

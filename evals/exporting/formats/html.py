@@ -17,8 +17,7 @@ from evals.exporting.facts import facts, standing
 from evals.exporting.job import Format, Job
 from evals.exporting.loading import Item
 from evals.verdict import Verdict
-from replaylog.core.exactjson import as_text
-from replaylog.core.messages import Unknown, describe
+from replaylog.core.messages import in_full
 from replaylog.core.text import storable
 
 STYLESHEETS = ("replaylog.css", "notes.css", "exported.css")
@@ -76,8 +75,7 @@ class _Sheet(Window):
     def _all_of(self, turn: int) -> str:
         message = self._loaded.messages[turn].parsed if turn else self._loaded.system_prompt
         parts = message.parts if message else []
-        texts = (as_text(part.data) if isinstance(part, Unknown) else describe(part) for part in parts)
-        return images.without_image_data("\n".join(texts))
+        return images.without_image_data("\n".join(map(in_full, parts)))
 
     def _image_blocks(self, turn: int) -> Iterator[Block]:
         for address, block in zip(self._images[turn], super()._image_blocks(turn), strict=True):

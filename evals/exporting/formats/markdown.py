@@ -9,8 +9,7 @@ from conversations.models import Note
 from evals.exporting.facts import facts, standing
 from evals.exporting.job import Format, Job
 from evals.exporting.loading import Item
-from replaylog.core.exactjson import as_text
-from replaylog.core.messages import Message, ToolCall, ToolResult, Unknown, describe
+from replaylog.core.messages import Message, ToolCall, ToolResult, in_full
 from replaylog.core.parsing import parse
 from replaylog.core.text import printable
 
@@ -59,9 +58,8 @@ def _parts(message: Message, job: Job) -> Iterator[str]:
     if images := sum(1 for _ in addresses(message)):
         job.lost["images"] += images
     for part in message.parts:
-        text = as_text(part.data) if isinstance(part, Unknown) else describe(part)
         caption = "Tool error:\n\n" if isinstance(part, ToolResult) and part.failed else _CAPTIONS.get(type(part), "")
-        yield caption + _fence(without_image_data(text))
+        yield caption + _fence(without_image_data(in_full(part)))
     if not message.parts:
         yield "*Empty message*"
 

@@ -44,7 +44,7 @@ def checked(conversation_id: str, addition: Addition) -> bytes:
     check_name("conversation_id", conversation_id)
     check_messages(addition.messages)
     if exactjson.too_deep(addition.provider_metadata):
-        raise RejectedError(f"provider_metadata is nested more than {limits.NESTING} levels deep.")
+        raise RejectedError(f"provider_metadata {exactjson.TOO_DEEP}.")
     for what, name in (("agent", addition.agent), ("user", addition.user)):
         if name is not None:
             check_name(what, name)

@@ -4,7 +4,7 @@ import re
 
 from replaylog.core.conversion.output import Lost
 from replaylog.core.exactjson import Json, as_object, as_text
-from replaylog.core.messages import Image, Part, Reasoning, ToolResult, Unknown
+from replaylog.core.messages import Image, Part, Reasoning, Text, ToolResult, Unknown
 from replaylog.core.parsing import holds_blocks, parse
 
 OPENAI_BLOCKS = frozenset({"input_audio", "file", "image_url"})
@@ -53,6 +53,13 @@ def result_text(result: ToolResult, lost: Lost) -> str:
         return result.text
     lost["types of tool results that were not text"] += 1
     return as_text(result.content)
+
+
+def only_text(parts: list[Part], lost: Lost) -> str:
+    for part in parts:
+        if not isinstance(part, Text):
+            lose(part, lost)
+    return "\n".join(part.text for part in parts if isinstance(part, Text))
 
 
 def lose(part: Part, lost: Lost) -> None:

@@ -70,7 +70,4 @@ def _result(result: ToolResult, lost: Lost) -> Any:
         lost["error marks"] += 1
     if (parts := content.result_parts(result)) is None:
         return result.text or result.content if result.content in (None, "") else result.content
-    for part in parts:
-        if not isinstance(part, Text):
-            content.lose(part, lost)
-    return "\n".join(part.text for part in parts if isinstance(part, Text))
+    return content.only_text(parts, lost)

@@ -7,7 +7,7 @@ from replaylog.core.conversion import content, history
 from replaylog.core.conversion.output import Converted, Lost
 from replaylog.core.conversion.tools import convert_tools
 from replaylog.core.exactjson import Json, as_text
-from replaylog.core.messages import Message, Part, Text, ToolResult
+from replaylog.core.messages import Message, ToolResult
 from replaylog.core.pairing import Exchange, pair
 
 _SPEAKERS = {"user": "human", "assistant": "gpt", "system": "system", "developer": "system"}
@@ -33,7 +33,7 @@ def to_sharegpt(messages: Iterable[Json], *, system: Any = None, tools: Iterable
 
 def _entries(message: Message, exchanges: list[Exchange], lost: Lost) -> list[Json]:
     calls = message.calls
-    text = _text([part for part in message.parts if not any(part is call for call in calls)], lost)
+    text = content.only_text([part for part in message.parts if not any(part is call for call in calls)], lost)
     entries = [{"from": _SPEAKERS[message.role], "value": text}] if text or not exchanges else []
     # A call with no result goes last, where it cannot take another's.
     exchanges = sorted(exchanges, key=lambda one: one.result is None)
@@ -42,15 +42,8 @@ def _entries(message: Message, exchanges: list[Exchange], lost: Lost) -> list[Js
     return entries + [{"from": "observation", "value": _result(one.result, lost)} for one in exchanges if one.result]
 
 
-def _text(parts: list[Part], lost: Lost) -> str:
-    for part in parts:
-        if not isinstance(part, Text):
-            content.lose(part, lost)
-    return "\n".join(part.text for part in parts if isinstance(part, Text))
-
-
 def _result(result: ToolResult, lost: Lost) -> str:
     if result.marked_error:
         lost["error marks"] += 1
     parts = content.result_parts(result)
-    return content.result_text(result, lost) if parts is None else _text(parts, lost)
+    return content.result_text(result, lost) if parts is None else content.only_text(parts, lost)

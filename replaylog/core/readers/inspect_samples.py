@@ -10,7 +10,7 @@ from typing import Any
 from replaylog.core import limits
 from replaylog.core.documents import TOO_LARGE
 from replaylog.core.errors import UnreadableError
-from replaylog.core.exactjson import Json, as_list, as_number, as_object, as_text, dumps, too_deep
+from replaylog.core.exactjson import TOO_DEEP, Json, as_list, as_number, as_object, as_text, dumps, too_deep
 from replaylog.core.parsing import is_message_list, parse
 from replaylog.core.readers.inspect_secrets import attachments_of, mask_sample
 from replaylog.core.readers.rows import as_index, as_time
@@ -129,7 +129,7 @@ def _resolved(value: Any, attachments: Json) -> Any:
     if not attachments or not (b'"attachment://' in (data := dumps(value)) or b'"tc://' in data):
         return value
     if too_deep(value):
-        raise UnreadableError(f"it is nested more than {limits.NESTING} levels deep")
+        raise UnreadableError(f"it {TOO_DEEP}")
     room = limits.RECORD_BYTES
 
     def resolve(item: Any) -> Any:
