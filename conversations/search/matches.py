@@ -1,16 +1,19 @@
 """Which conversations match a query, and in what order."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property, reduce
+from operator import or_
 
 from django.db.models import QuerySet
 
 from conversations.bulk import fetch_ids
 from conversations.models import Conversation, Message, Note
-from conversations.search import index, passages
+from conversations.search import idsets, index, passages
 from conversations.search.hits import Hit, locate
-from conversations.search.passages import DEFAULT_ROLES, OWNER_SHIFT, ROLES
+from conversations.search.idsets import IdSet
+from conversations.search.passages import DEFAULT_ROLES, OWNER_SHIFT, ROLE_MASK, ROLES
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.words import parse_query
 
@@ -29,23 +32,28 @@ class Matches:
     def __init__(self, query: str, roles: tuple[str, ...], within: QuerySet[Conversation] | None) -> None:
         self.query, self.chosen_roles, self.roles, self.within = query, roles, roles or DEFAULT_ROLES, within
         self.terms = parse_query(query)
-        self._terms = [_Term(term) for term in self.terms]
+        users = cache(_users_of)  # Common words are all in the same prompts.
+        self._terms = [_Term(term, users) for term in self.terms]
 
     @cached_property
     def ids(self) -> set[int]:
+        return set(idsets.members(self._found))
+
+    @cached_property
+    def _found(self) -> IdSet:
         return self._matching(self.roles)
 
     @property
     def total(self) -> int:
-        return len(self.ids)
+        return self._found.bit_count()
 
     def role_counts(self) -> dict[str, int]:
         """How many conversations a search of each role alone would find."""
-        return {role: len(self._matching([role])) for role in ROLES}
+        return {role: self._matching([role]).bit_count() for role in ROLES}
 
     def hits(self, offset: int = 0, limit: int | None = None) -> list[Hit]:
         """Return a stretch of the ranked hits, one for each conversation."""
-        newest = sorted(self.ids, reverse=True)
+        newest = idsets.members(self._found)[::-1]
         weights = self._weights(newest[:RANKED]) if offset < RANKED else {}
         ranked = sorted(newest[:RANKED], key=lambda pk: -sum(weights.get(pk, {}).values())) + newest[RANKED:]
         ids = ranked[offset : None if limit is None else offset + limit]
@@ -61,25 +69,18 @@ class Matches:
         best = [(one, weights[one.pk]) for one in conversations if weights.get(one.pk)]
         return locate(best, self.terms, self.query, self.chosen_roles)
 
-    def _matching(self, roles: Sequence[str]) -> set[int]:
-        found: set[int] | None = None
+    def _matching(self, roles: Sequence[str]) -> IdSet:
+        found = -1 if self._terms else 0
         for term in self._terms:
-            here: set[int] = set().union(*map(term.conversations, roles))
-            found = here if found is None else found & here
-            if not found:
+            if not (found := found & reduce(or_, map(term.conversations, roles))):
                 break
-        if not found:
-            return set()
-        return found - self._hidden if self.within is None else (found & self._allowed) - self._hidden
+        return found and found & self._allowed
 
     @cached_property
-    def _hidden(self) -> set[int]:
+    def _allowed(self) -> IdSet:
         states = [state for state in Conversation.State if state != Conversation.State.LISTED]
-        return fetch_ids(Conversation.objects.filter(state__in=states).values("pk"))
-
-    @cached_property
-    def _allowed(self) -> set[int]:
-        return fetch_ids(self.within.order_by().values("pk")) if self.within is not None else set()
+        shown = ~idsets.of(fetch_ids(Conversation.objects.filter(state__in=states).values("pk")))
+        return shown if self.within is None else shown & idsets.of(fetch_ids(self.within.order_by().values("pk")))
 
     def _weights(self, ids: Sequence[int]) -> dict[int, dict[int, float]]:
         """Return the weight of each matching passage of these conversations."""
@@ -88,6 +89,7 @@ class Matches:
         wanted = set(ids)
         owners: defaultdict[int, list[int]] = defaultdict(list)
         for term in self._terms:
+            nearby = [key for pk in ids for key in term.keys_of(pk, pk)]
             for role in self.roles:
                 if role == "system":
                     for key, conversation in term.prompts_of(ids):
@@ -97,8 +99,8 @@ class Matches:
                         if conversation in wanted:
                             owners[key].append(conversation)
                 else:
-                    for key in term.keys[role]:
-                        if key >> OWNER_SHIFT in wanted:
+                    for key in nearby:
+                        if key & ROLE_MASK == ROLES.index(role):
                             owners[key].append(key >> OWNER_SHIFT)
         weights: defaultdict[int, dict[int, float]] = defaultdict(dict)
         for key, weight in index.weigh(self.terms, list(owners)).items() if owners else ():
@@ -108,43 +110,63 @@ class Matches:
         return dict(weights)
 
 
+def _users_of(prompts: tuple[int, ...]) -> IdSet:
+    """The conversations that have one of these system prompts, among their turns or apart."""
+    inside = fetch_ids(Message.objects.filter(shared__among=prompts).values("conversation"))
+    return idsets.of(inside) | idsets.of(fetch_ids(Conversation.objects.filter(system__among=prompts).values("pk")))
+
+
 class _Term:
     """Where one term occurs."""
 
-    def __init__(self, term: bytes) -> None:
-        self.term = term
-        self._conversations: dict[str, set[int]] = {}
+    def __init__(self, term: bytes, users: Callable[[tuple[int, ...]], IdSet]) -> None:
+        self.term, self._users = term, users
+        self._conversations: dict[str, IdSet] = {}
 
     @cached_property
-    def keys(self) -> dict[str, list[int]]:
-        by_role: list[list[int]] = [[] for _ in ROLES]
-        mask = (1 << passages.ROLE_BITS) - 1
-        for key in index.find(self.term):
-            by_role[key & mask].append(key)
-        return dict(zip(ROLES, by_role, strict=True))
+    def keys(self) -> list[int]:
+        return sorted(index.find(self.term))
+
+    def keys_of(self, first_owner: int, last_owner: int) -> list[int]:
+        lowest, highest = passages.keys_between(first_owner, last_owner)
+        return self.keys[bisect_left(self.keys, lowest) : bisect_right(self.keys, highest)]
+
+    @property
+    def prompt_keys(self) -> list[int]:
+        return self.keys_of(-passages.LAST_OWNER, -1)
+
+    @cached_property
+    def _roles(self) -> bytearray:
+        """By conversation, a bit for each role in which its own passages hold the term."""
+        keys = self.keys_of(0, passages.note_owner(0) - 1)
+        roles = bytearray((keys[-1] >> OWNER_SHIFT) + 1 if keys else 0)
+        for key in keys:
+            roles[key >> OWNER_SHIFT] |= 1 << (key & ROLE_MASK)
+        return roles
 
     @cached_property
     def notes(self) -> dict[int, int]:
         """For each matching note's passage, the conversation that it is found under."""
-        keys = {passages.note_of(key): key for key in self.keys["note"]}
+        keys = {passages.note_of(key): key for key in self.keys_of(passages.note_owner(0), passages.LAST_OWNER)}
         homes = Note.objects.filter(pk__among=keys).listed_under() if keys else {}
         return {keys[note]: conversation for note, conversation in homes.items()}
 
-    def conversations(self, role: str) -> set[int]:
-        if role == "note":
-            return set(self.notes.values())
+    def conversations(self, role: str) -> IdSet:
         if role not in self._conversations:
-            owners = {key >> OWNER_SHIFT for key in self.keys[role]}
-            if role == "system" and owners:
-                prompts = [-owner for owner in owners]
-                owners = fetch_ids(Message.objects.filter(shared__among=prompts).values("conversation"))
-                owners |= fetch_ids(Conversation.objects.filter(system__among=prompts).values("pk"))
-            self._conversations[role] = owners
+            self._conversations[role] = self._find(role)
         return self._conversations[role]
+
+    def _find(self, role: str) -> IdSet:
+        if role == "note":
+            return idsets.of(self.notes.values())
+        if role != "system":
+            return idsets.with_bit(self._roles, ROLES.index(role))
+        prompts = tuple(sorted({-(key >> OWNER_SHIFT) for key in self.prompt_keys}))
+        return self._users(prompts) if prompts else 0
 
     def prompts_of(self, ids: Sequence[int]) -> list[tuple[int, int]]:
         """Return each matching system prompt's passage with each of these conversations that has it."""
-        keys = {-(key >> OWNER_SHIFT): key for key in self.keys["system"]}
+        keys = {-(key >> OWNER_SHIFT): key for key in self.prompt_keys}
         inside = Message.objects.filter(conversation__among=ids, shared__isnull=False)
         apart = Conversation.objects.filter(pk__among=ids)
         uses = [*inside.values_list("shared", "conversation"), *apart.values_list("system", "pk")]

@@ -18,7 +18,8 @@ TURNS_PER_PASSAGE = 64
 
 ROLE_BITS, TURN_BITS = 3, 20
 OWNER_SHIFT = ROLE_BITS + TURN_BITS
-_FIRST_NOTE = 1 << 39
+ROLE_MASK = (1 << ROLE_BITS) - 1
+_FIRST_NOTE, LAST_OWNER = 1 << 39, (1 << 40) - 1
 
 # Each turn is a line. Normalised text never has this sign, so no phrase can run on from one message into the next.
 _BREAK = "§ ".encode()
@@ -34,7 +35,7 @@ def key(owner: int, role: str, first_turn: int) -> int:
 
 
 def role_of(key: int) -> str:
-    return ROLES[key & (1 << ROLE_BITS) - 1]
+    return ROLES[key & ROLE_MASK]
 
 
 def first_turn_of(key: int) -> int:
