@@ -52,8 +52,12 @@ def grouped(calls: QuerySet[Call]) -> QuerySet[Any, Group]:
 
 def tools_of(groups: Iterable[Group]) -> list[Tool]:
     """The tools with the most errors come first, then those with the most calls."""
+    merged: dict[tuple[str, str], Group] = {}
+    for name, failed, count, lowest, highest in groups:
+        *_, before, low, high = merged.get((name, failed), (name, failed, 0, lowest, highest))
+        merged[name, failed] = name, failed, before + count, min(low, lowest), max(high, highest)
     tools: dict[str, Tool] = {}
-    for name, failed, count, lowest, highest in sorted(groups, key=lambda group: (-group[2], group[1])):
+    for name, failed, count, lowest, highest in sorted(merged.values(), key=lambda group: (-group[2], group[1])):
         tool = tools.get(name) or tools.setdefault(name, Tool(name))
         tool.calls += count
         if failed:

@@ -4,7 +4,7 @@ from django.db.models import Max, Min, Sum
 
 from conversations import bulk
 from conversations.models import Call, CallQuerySet, Conversation
-from conversations.tools import Tool, grouped, tools_of
+from conversations.tools import Group, Tool, grouped, tools_of
 from evals.models import CallCount, Eval, ResultQuerySet
 from replaylog.core.patterns import pattern
 
@@ -18,10 +18,13 @@ def count_calls(eval: Eval, results: ResultQuerySet, sign: int) -> None:
 
 def tools_used(eval: Eval | None) -> list[Tool]:
     """In the latest attempts of an eval, or in every listed conversation."""
+    counts = CallCount.objects.filter(eval__in=[eval] if eval else Eval.objects.complete())
+    sums = counts.values_list("name", "pattern").annotate(count=Sum("change"), low=Min("lowest"), high=Max("highest"))
+    groups: list[Group] = list(sums.filter(count__gt=0))
     if eval is None:
-        return tools_of(grouped(Call.objects.filter(conversation__state=Conversation.State.LISTED)))
-    groups = eval.call_counts.values_list("name", "pattern")
-    return tools_of(groups.annotate(count=Sum("change"), low=Min("lowest"), high=Max("highest")).filter(count__gt=0))
+        ungraded = Conversation.objects.listed().filter(result=None)
+        groups += grouped(Call.objects.filter(conversation__in=ungraded))
+    return tools_of(groups)
 
 
 def errors_of(eval: Eval, tool: str, like: str = "") -> int:

@@ -111,7 +111,7 @@ def commands(bench, facts, whole):
     bench.command(["--help"], "Commands:")
     bench.command(["evals"], facts.eval_id)
     bench.command(["list", "--eval", facts.eval_id], f"{facts.eval_id}:0:0")
-    bench.command(["list", "--tool-error"], "eval-bench")
+    bench.command(["list", "--tool-error"], "eval-bench" if whole.tool_errors else "")
     bench.command(["list", "--limit", "0", "--json"], lambda out: len(json.loads(out)) == whole.results)
     bench.command(["search", "order", "--json"], counted(whole.common))
     bench.command(["replay", f"{facts.eval_id}:0"], facts.first_answer.split()[0])
@@ -159,9 +159,9 @@ def writing(bench, size, exported):
     bench.time("Agent API, append", lambda: bench.save("POST", "long/messages", turns[:2]), "url")
     bench.command(["compare", "long", "before:0"], "Line")
 
-    bench.command(["delete", "long", "--yes"], "Deleted", times=1)
+    bench.command(["delete", "long", "--yes", "--json"], lambda out: json.loads(out)["conversations"] == 1)
     evals = [f"--eval={name}" for name in ("before", "after", "edited", exported)]
-    bench.command(["delete", *evals, "--yes"], "Deleted", "`delete`, four evals")
+    bench.command(["delete", *evals, "--yes", "--json"], exported, "`delete`, four evals")
     backup = bench.folder / "backup"
     bench.command(["backup", backup], lambda _: backup.stat().st_size, "`backup`", times=1)
     backup.unlink()
