@@ -127,6 +127,8 @@ class Marks(Struct):
 
 def marks(ids: Iterable[int] | None = None) -> dict[int, Marks]:
     """Return the marks of these listed conversations, or of all. Those without notes are left out."""
+    if not Note.objects.exists():  # Far cheaper to ask than the query below is to build.
+        return {}
     notes = Note.objects.all() if ids is None else Note.objects.around(Conversation.objects.filter(pk__among=ids))
     homes = notes.listed_under()
     found: defaultdict[int, Marks] = defaultdict(Marks)
