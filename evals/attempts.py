@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from django.db import connection
-from django.db.models import Count, Max, Min
+from django.db.models import Count, Max, Min, Q
 from msgspec import Struct, structs
 
 from conversations import bulk, locks, writing
@@ -120,7 +120,8 @@ def publish(eval: Eval, attempt_ids: Sequence[int]) -> None:
     touched = f"SELECT result_id FROM evals_attempt WHERE {is_new}"
     figures = (*FIGURES, "conversation_id")
     results = Result.objects.filter(pk__in=Attempt.objects.filter(pk__among=attempt_ids).values("result"))
-    count_calls(eval, results, -1)
+    if eval.imported_at:
+        count_calls(eval, results, -1)
     with connection.cursor() as cursor:
         cursor.execute(
             f"""
@@ -168,8 +169,12 @@ def summarise(eval: Eval) -> None:
     results = eval.results.complete()
     overall = tally()
     columns: dict[str, dict[str, dict[str, int]]] = {}
-    groups = results.values_list("prompt", "status", "first_status").annotate(count=Count("*")).order_by("prompt")
-    for prompt, latest, first, count in groups:
+    groups = results.values_list("prompt", "status", "first_status").order_by("prompt")
+    retried = 0
+    for prompt, latest, first, count, again in groups.annotate(
+        count=Count("*"), again=Count("status", filter=Q(attempt_count__gt=1))
+    ):
+        retried += again
         for counts in (overall, columns.setdefault(str(prompt), tally())):
             counts["latest"][latest] += count
             counts["first"][first] += count
@@ -181,6 +186,6 @@ def summarise(eval: Eval) -> None:
         "reasons": [
             {"reason": wording(one["low"], one["high"]), "count": one["count"]} for one in reasons[:COMMONEST_REASONS]
         ],
-        "retried": results.filter(attempt_count__gt=1).count(),
+        "retried": retried,
     }
     eval.save(update_fields=["summary"])

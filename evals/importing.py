@@ -5,7 +5,7 @@ has the turn can clear what a killed import left.
 """
 
 import hashlib
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -151,8 +151,9 @@ def store_run(run: Run, sieve: Sieve, report: Report, progress: Progress | None 
     with transaction.atomic():
         displaced = _displace_unreadable(eval, written) if eval.imported_at else []
         attempts.publish(eval, written)
-        notes.hand_on(displaced)
-        delete_conversations(displaced)
+        if displaced:
+            notes.hand_on(displaced)
+            delete_conversations(displaced)
         report.notes += _restore_notes(eval, noted)
         _describe(eval, run, columns, changed=bool(written))
         eval.origins.filter(path=origin.path).delete()
@@ -231,14 +232,29 @@ def _describe(eval: Eval, run: Run, columns: dict[int, Column], changed: bool) -
     eval.save(update_fields=[*described, "unfinished", "running_until", "imported_at"])
 
 
-Known = defaultdict[attempts.Cell, list[tuple[str, int]]]
+@dataclass
+class Known:
+    """The attempts that an eval has, by their cells."""
+
+    row_ids: set[tuple[attempts.Cell, str]] = field(default_factory=set)
+    outcomes: Counter[tuple[attempts.Cell, int, bool]] = field(default_factory=Counter)
+    """By digest, and by whether they have a row id."""
+
+    def add(self, cell: attempts.Cell, row_id: str, digest: int) -> None:
+        if row_id:
+            self.row_ids.add((cell, row_id))
+        self.outcomes[cell, digest, bool(row_id)] += 1
+
+    def equals(self, cell: attempts.Cell, row_id: str, digest: int) -> int:
+        """Where both have a row id, an equal outcome proves nothing."""
+        return self.outcomes[cell, digest, False] + (0 if row_id else self.outcomes[cell, digest, True])
 
 
 def _known(eval: Eval) -> Known:
-    known: Known = defaultdict(list)
+    known = Known()
     stored = Attempt.objects.filter(result__eval=eval).values_list("result__test", "result__prompt", "row_id", "digest")
     for test, prompt, row_id, digest in stored:
-        known[test, prompt].append((row_id, digest))
+        known.add((test, prompt), row_id, digest)
     return known
 
 
@@ -267,12 +283,11 @@ def _new_rows(rows: Iterable[Row], known: Known, time: datetime) -> Iterator[tup
     batch: list[attempts.Draft] = []
     size = read = 0
     for read, row in enumerate(rows, 1):
-        stored, row_id = known[row.test, row.prompt], storable(row.row_id)
-        if not (row_id and any(row_id == other for other, _ in stored)):
+        cell, row_id = (row.test, row.prompt), storable(row.row_id)
+        if (cell, row_id) not in known.row_ids:
             draft = attempts.draft(row, time)
-            equals = sum(digest == draft.digest and not (other and row_id) for other, digest in stored)
-            if equals <= (row.restored.equals_before if row.restored else 0):
-                stored.append((row_id, draft.digest))
+            if known.equals(cell, row_id, draft.digest) <= (row.restored.equals_before if row.restored else 0):
+                known.add(cell, row_id, draft.digest)
                 batch.append(draft)
                 size += len(draft.conversation.source or b"")
         if read % BATCH_ROWS == 0 or size > BATCH_BYTES:
