@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, floor, log10
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from django.db.models import Avg, Count, F, FloatField, Max, OuterRef, Subquery, Value
+from django.db.models import Avg, Count, F, FloatField, Max, Value
 from django.db.models.functions import Cast, Floor
 
 from conversations.tally import Tally, percent
-from evals.models import Eval, EvalQuerySet, Result
+from evals.models import Eval
+from evals.suites import suite
 from replaylog.core.records import Status
 
 BINS = 16
@@ -132,17 +133,3 @@ def history(eval: Eval) -> list[Point]:
         previous = (points[-1].x, points[-1].y) if points else None
         points.append(Point(run, tally, round(100 * (index + 0.5) / len(graded), 2), previous))
     return points
-
-
-def suite(eval: Eval) -> EvalQuerySet:
-    """The evals of the same format and description. Those without one must also start and end with the same test."""
-    alike = Eval.objects.complete().filter(format=eval.format, description=eval.description)
-    if eval.description:
-        return alike
-    for order in ("test", "-test"):
-        labels: Any = Result.objects.order_by(order).values_list("description", flat=True)
-        if not (own := labels.filter(eval=eval).first()):
-            return alike.filter(pk=eval.pk)
-        end = alike.alias(end=Subquery(labels.filter(eval=OuterRef("pk"))[:1]))
-        alike = end.filter(end=own)
-    return alike

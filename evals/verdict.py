@@ -7,7 +7,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from conversations.position import Position, locate
+from conversations.viewing.position import Position, locate
 from evals.filters import ResultFilter
 from evals.models import Attempt, Result
 from replaylog.core.exactjson import as_list

@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from evals.comparing import compare_runs, previous_run
+from evals.comparing import compare_runs
 from evals.comparing.runs import judge
 from evals.importing import import_path
+from evals.suites import previous_run
 from tests.logs import user
 from tests.trials import trial
 

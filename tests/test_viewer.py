@@ -6,7 +6,7 @@ import pytest
 
 from conversations.models import Conversation
 from conversations.paging import ROWS
-from conversations.place import WINDOW
+from conversations.viewing.place import WINDOW
 from tests.logs import assistant, call, result, row, user
 
 BOOKING = [

@@ -6,12 +6,13 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from conversations import markup, notes
+from conversations import notes
 from conversations.bulk import fetch_ids
 from conversations.filters import ListFilter
 from conversations.models import Note
-from conversations.place import Place
 from conversations.templatetags.lists import changed
+from conversations.viewing import markup
+from conversations.viewing.place import Place
 from replaylog.core.exactjson import Json
 from replaylog.core.notes import tag_name
 from replaylog.core.text import counted

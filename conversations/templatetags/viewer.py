@@ -7,12 +7,12 @@ from django.http import QueryDict
 from django.urls import reverse
 from django.utils.safestring import SafeString
 
-from conversations import markup
 from conversations.filters import ConversationFilter
 from conversations.images import without_image_data
 from conversations.models import Conversation
-from conversations.position import Position, locate
 from conversations.templatetags.lists import score
+from conversations.viewing import markup
+from conversations.viewing.position import Position, locate
 from replaylog.core import text
 from replaylog.core.exactjson import as_text
 

@@ -13,7 +13,7 @@ from conversations import notes
 from conversations.access import needs
 from conversations.models import Note, Tag
 from conversations.pages import page, wants_fragment
-from conversations.place import Place
+from conversations.viewing.place import Place
 from conversations.views.viewer import find, refusal
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.notes import check_turn

@@ -15,9 +15,9 @@ from conversations import resuming
 from conversations.access import needs
 from conversations.models import Branch
 from conversations.pages import page
-from conversations.place import Place
 from conversations.resuming.forms import AskingForm, ForkForm, TurnForm
-from conversations.transcript import Window
+from conversations.viewing.place import Place
+from conversations.viewing.transcript import Window
 from conversations.views.viewer import find, refusal
 from replaylog.core.errors import NotFoundError, ReplaylogError
 from replaylog.core.exactjson import Json

@@ -7,8 +7,8 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 
 from conversations.models import Conversation
 from conversations.pages import page, wants_fragment
-from conversations.place import Place
-from conversations.transcript import Window
+from conversations.viewing.place import Place
+from conversations.viewing.transcript import Window
 from replaylog.core.errors import NotFoundError, ReplaylogError
 
 

@@ -8,7 +8,6 @@ from math import comb
 
 from django.db.models import Sum
 
-from evals.charts import suite
 from evals.comparing.conversations import side_by_side_url
 from evals.comparing.pairing import Pair, Trial, pair_results
 from evals.models import Eval
@@ -148,8 +147,3 @@ def telling_trials(pair: Pair) -> tuple[Trial | None, Trial | None]:
         return min(trials, key=rank, default=None)
 
     return pick(pair.before, not improved), pick(pair.after, improved)
-
-
-def previous_run(run: Eval) -> Eval | None:
-    earlier = suite(run).filter(started_at__lte=run.started_at)
-    return earlier.exclude(started_at=run.started_at, pk__gte=run.pk).first()

@@ -9,12 +9,13 @@ from conversations.pages import page
 from conversations.paging import paginate
 from conversations.tally import Tally
 from conversations.views.viewer import refusal
-from evals.comparing import Outcome, RunComparison, compare_runs, previous_run
+from evals.comparing import Outcome, RunComparison, compare_runs
 from evals.comparing.conversations import side_by_side_url
 from evals.comparing.pairing import Pair
 from evals.comparing.runs import passes, telling_trials
 from evals.models import Eval, Result
 from evals.references import find_eval
+from evals.suites import previous_run
 from evals.trials import without_trial
 from evals.views.labels import column_labels
 from replaylog.core.errors import ReplaylogError

@@ -11,8 +11,8 @@ from django.template.loader import get_template
 
 from conversations import images
 from conversations.models import Blob, Conversation, Message
-from conversations.place import Place
-from conversations.transcript import Block, Window
+from conversations.viewing.place import Place
+from conversations.viewing.transcript import Block, Window
 from evals.exporting.facts import facts, standing
 from evals.exporting.job import Format, Job
 from evals.exporting.loading import Item

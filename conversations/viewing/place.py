@@ -5,8 +5,8 @@ from functools import cached_property
 
 from django.http import QueryDict
 
-from conversations.markup import Terms
 from conversations.models import Conversation
+from conversations.viewing.markup import Terms
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.replay import Mode, turns_shown
 from replaylog.core.text import one_line, turn_span

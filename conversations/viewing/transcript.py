@@ -9,10 +9,10 @@ from django.urls import reverse
 from msgspec import Struct
 
 from conversations import images, notes
-from conversations.exchanges import ExchangeRow
-from conversations.markup import SHOWN_CHARACTERS, has_hit, indented, is_web_address, markdown, plain, unmarked
 from conversations.models import Note
-from conversations.place import Place
+from conversations.viewing.exchanges import ExchangeRow
+from conversations.viewing.markup import SHOWN_CHARACTERS, has_hit, indented, is_web_address, markdown, plain, unmarked
+from conversations.viewing.place import Place
 from replaylog.core.exactjson import unwrap
 from replaylog.core.messages import (
     SYSTEM_ROLES,

@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 from msgspec import Struct
 
 from conversations.images import without_image_data
-from conversations.markup import SHOWN_CHARACTERS, Terms, has_hit, indented, plain
+from conversations.viewing.markup import SHOWN_CHARACTERS, Terms, has_hit, indented, plain
 from replaylog.core.exactjson import as_text
 from replaylog.core.messages import ToolCall, ToolResult
 from replaylog.core.text import one_line
