@@ -163,6 +163,26 @@ def test_older_than_spares_what_has_changed_since(load, cli):
     assert "not a date" in cli("delete", "--older-than", "March", "--yes").stderr
 
 
+def test_what_an_agent_appends_while_old_data_is_deleted_stays(transactional_db, monkeypatch):
+    def append():
+        live.append(live.Save("stale", [user("Back again")]))
+        connection.close()
+
+    def hide_conversations(ids):
+        agent.start()
+        agent.join(0.5)  # It ends only if nothing keeps it waiting.
+        original(ids)
+
+    live.append(live.Save("stale", [user("Hi")]))
+    Conversation.objects.update(updated_at="2026-01-01T00:00Z")
+    agent, original = threading.Thread(target=append), hiding.hide_conversations
+    monkeypatch.setattr(hiding, "hide_conversations", hide_conversations)
+    hiding.hide(choose([], [], "2026-04-01", False))
+    agent.join()
+    erasing.finish()
+    assert [one.parsed.text for one in find_conversation("stale").read()] == ["Back again"]
+
+
 @pytest.mark.parametrize("ids", [True, False])
 @pytest.mark.parametrize("first", ["json", "jsonl"])
 @pytest.mark.parametrize("whole", [False, True])
