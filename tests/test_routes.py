@@ -45,11 +45,11 @@ def no_such_route(path, response):
     return response.status_code == 405 or (path == "/api/" and response.status_code == 404)
 
 
-def test_every_route_refuses_a_stranger(paths):
+def test_every_route_refuses_a_stranger(paths, client):
     let_in = []
     for path in paths:
         for method in READING + CHANGING:
-            response = Client().generic(method, path)
+            response = client.generic(method, path)
             assert response["Content-Security-Policy"] == POLICY
             if not (sent_to_sign_in(response) or response.status_code == 401 or no_such_route(path, response)):
                 let_in.append((method, path, response.status_code))
