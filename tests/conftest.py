@@ -15,7 +15,7 @@ from conversations.search import index
 from evals.importing import import_path
 from evals.retrying.runners import remember
 from replaylog.cli import main
-from tests.logs import export
+from tests.logs import export, row
 from tests.postgres import running_postgres
 
 hypothesis_settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -88,6 +88,12 @@ def write(tmp_path):
 def load(db, write):
     """Import promptfoo rows, and return their eval."""
     return lambda rows, name="eval-1", **overrides: import_path(write(export(rows, name, **overrides))).evals[0]
+
+
+@pytest.fixture
+def url_of(load):
+    """Import one conversation, and return the address of its page."""
+    return lambda messages, **more: load([row(messages=messages, **more)]).results.get().get_absolute_url()
 
 
 @pytest.fixture

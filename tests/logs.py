@@ -63,6 +63,10 @@ def export(rows, name="eval-1", **overrides):
     } | overrides
 
 
+def lines(rows):
+    return "".join(json.dumps(one) + "\n" for one in rows)
+
+
 def promptfoo_database(path, rows, name="eval-1", config=None):
     """Write the columns of promptfoo.db that we read."""
     path.parent.mkdir(exist_ok=True)

@@ -18,13 +18,9 @@ from evals.models import Attempt, Eval, Result
 from replaylog.core import documents, exactjson
 from replaylog.core.errors import UnreadableError
 from replaylog.core.sources import opened
-from tests.logs import assistant, export, promptfoo_database, row, user
+from tests.logs import assistant, export, lines, promptfoo_database, row, user
 
 pytestmark = pytest.mark.django_db
-
-
-def lines(rows):
-    return "".join(json.dumps(one) + "\n" for one in rows)
 
 
 def without_ids(rows):

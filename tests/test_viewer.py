@@ -19,11 +19,6 @@ BOOKING = [
 ]
 
 
-@pytest.fixture
-def url_of(load):
-    return lambda messages, **more: load([row(messages=messages, **more)]).results.get().get_absolute_url()
-
-
 def turns(response):
     return sorted(map(int, re.findall(r'id="turn-(\d+)"', response.text)))
 

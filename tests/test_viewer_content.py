@@ -7,15 +7,10 @@ import json
 import pytest
 
 from conversations.models import Blob
-from tests.logs import assistant, call, result, row, user
+from tests.logs import assistant, call, result, user
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(64))
 PNG_URI = "data:image/png;base64," + base64.b64encode(PNG).decode()
-
-
-@pytest.fixture
-def url_of(load):
-    return lambda messages, **more: load([row(messages=messages, **more)]).results.get().get_absolute_url()
 
 
 def image(url):
