@@ -78,12 +78,13 @@ def import_path(
     report = Report(name or str(path))
     place, stamp = (name, "") if name else (str(path.resolve()), stamp_of(path))
     with exclusive("import"), taking_turns():
-        clear_unfinished()
-        origins = Origin.objects.filter(path=place).exclude(stamp="").select_related("eval").defer("header")
+        origins = Origin.objects.filter(path=place, stamp__gt="", eval__imported_at__isnull=False)
+        origins = origins.select_related("eval").defer("header")
         seen = {origin.stamp: origin.eval for origin in origins if not format and (followed or not origin.partial)}
         if stamp in seen:
             report.evals.append(seen[stamp])
             return report
+        clear_unfinished()
         try:
             with readers.read(path, name, format, seen if stamp else ()) as runs:
                 for run in runs:
