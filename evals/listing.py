@@ -25,6 +25,7 @@ def eval_json(eval: Eval) -> Json:
     }
 
 
+ROWS_AT_ONCE = 2000
 _FIELDS = {
     "ref": "ref",
     "eval": "result__eval__name",
@@ -52,9 +53,12 @@ def conversations(eval: Eval | None, selection: str | None) -> models.Conversati
 
 
 def conversations_json(chosen: models.ConversationQuerySet) -> Iterator[Json]:
-    rows: Any = chosen.values_list("pk", "opening", "closing", *_FIELDS.values())
+    """Their keys are found first, so that the rows before a page's are never joined or carried."""
+    ids, fields = list(chosen.values_list("pk", flat=True)), ("pk", "opening", "closing", *_FIELDS.values())
+    batches = (ids[start : start + ROWS_AT_ONCE] for start in range(0, len(ids), ROWS_AT_ONCE))
+    rows = (row for batch in batches for row in _in_order(batch, fields))
     marks, unmarked = notes.marks(), notes.Marks()
-    for pk, opening, closing, *values in rows.iterator(chunk_size=2000):
+    for pk, opening, closing, *values in rows:
         stub = Conversation(pk=pk, opening=opening, closing=closing)
         noted = marks.get(pk, unmarked)
         extra = {
@@ -64,6 +68,11 @@ def conversations_json(chosen: models.ConversationQuerySet) -> Iterator[Json]:
             "tags": sorted(noted.tags),
         }
         yield dict(zip(_FIELDS, values, strict=True)) | extra
+
+
+def _in_order(ids: list[int], fields: Sequence[str]) -> Iterator[Any]:
+    found = {row[0]: row for row in Conversation.objects.filter(pk__among=ids).values_list(*fields)}
+    return filter(None, map(found.get, ids))
 
 
 def search_in(eval_name: str | None, query: str, roles: Sequence[str]) -> Matches:

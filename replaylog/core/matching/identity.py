@@ -70,6 +70,7 @@ def identify(
     cells: Sequence[Cell], suite: Suite, base: str, runtime_vars: Collection[str]
 ) -> tuple[dict[int, Test], list[Test], list[Test]]:
     """Return the stored test of each cell's key, the stored tests in order, and today's."""
+    cells, repeats = _without_repeats(sorted(cells, key=lambda cell: (cell.test, cell.prompt)))
     definitions = [cell.definition for cell in cells]
     outputs = {as_text(as_object(test.get("options")).get("storeOutputAs")) for test in (*definitions, *suite.tests)}
     outputs.discard("")
@@ -89,13 +90,23 @@ def identify(
 
     current = [read(index, test, suite.base) for index, test in enumerate(suite.tests)]
     folder = base or infer_base(definitions, suite.tests, suite.base)
-    trials = [
-        (cell, read(cell.test, cell.definition or {"vars": cell.vars}, folder))
-        for cell in sorted(cells, key=lambda cell: (cell.test, cell.prompt))
-    ]
+    trials = [(cell, read(cell.test, cell.definition or {"vars": cell.vars}, folder)) for cell in cells]
     # The versions of promptfoo that record their folder also name their repeats.
     test_of = _fold_repeats(trials, written_by_user(current), repeats_are_named=bool(base))
+    test_of |= {key: test_of[first] for key, first in repeats.items()}
     return test_of, sorted(dict.fromkeys(test_of.values()), key=lambda test: test.index), current
+
+
+def _without_repeats(cells: list[Cell]) -> tuple[list[Cell], dict[int, int]]:
+    """A named repeat that equals its first trial need not be read. Also return the key of each one's first."""
+    firsts: dict[tuple[str, int], Cell] = {}
+    repeats = {}
+    for cell in cells:
+        first = firsts.setdefault((cell.case, cell.prompt), cell)
+        alike = first is not cell and cell.definition and cell.definition == first.definition
+        if alike and not _DIGEST.fullmatch(cell.case):
+            repeats[cell.key] = first.key
+    return [cell for cell in cells if cell.key not in repeats], repeats
 
 
 def written_by_user(current: Sequence[Test]) -> set[tuple[str, Value]]:
