@@ -10,6 +10,7 @@ from conversations.models import Call
 from conversations.tally import percent
 from replaylog.core.exactjson import Json
 from replaylog.core.patterns import wording
+from replaylog.core.text import short_name
 
 COMMONEST_ERRORS = 5
 
@@ -43,7 +44,8 @@ def with_call(rows: Any, field: str, tool: str = "", failed: bool = False, error
     if not (tool or failed or error):
         return rows
     calls = Call.objects.failed(error) if failed or error else Call.objects.all()
-    return rows.filter(Exists(calls.filter(conversation=OuterRef(field), **({"name": tool} if tool else {}))))
+    named = calls.filter(name=short_name(tool)) if tool else calls
+    return rows.filter(Exists(named.filter(conversation=OuterRef(field))))
 
 
 def grouped(calls: QuerySet[Call]) -> QuerySet[Any, Group]:

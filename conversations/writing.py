@@ -25,7 +25,7 @@ from replaylog.core.pairing import pair
 from replaylog.core.parsing import parse
 from replaylog.core.patterns import pattern
 from replaylog.core.records import Status, Transcript
-from replaylog.core.text import one_line
+from replaylog.core.text import one_line, short_name
 
 PREVIEW_WIDTH = 160
 LOOK_BACK = 50
@@ -74,7 +74,7 @@ def draft_turns(data: Sequence[Json], first: int = 1, times: Sequence[datetime |
         first=first,
         bodies=[dumps(one) for one in data],
         system_turns=[turn for turn, message in enumerate(messages, first) if message.role in core.SYSTEM_ROLES],
-        calls=[(one.call_turn, one.name, error_of(one.result)) for one in exchanges if one.call],
+        calls=[(one.call_turn, short_name(one.name), error_of(one.result)) for one in exchanges if one.call],
         late_errors=any(one.failed for one in exchanges if not one.call),
         passages=passages.of_messages(messages, first),
         opening=_first_words(messages, "user"),
@@ -158,7 +158,7 @@ def _mark_earlier_calls(conversation: Conversation, data: Sequence[Json]) -> int
     marked = 0
     for exchange in pair([*(one.parsed for one in conversation.read(recent)), *map(parse, data)], recent.start):
         if exchange.failed and exchange.call_turn in recent and exchange.result_turn not in recent:
-            calls = conversation.calls.filter(turn=exchange.call_turn, name=exchange.name, error="")
+            calls = conversation.calls.filter(turn=exchange.call_turn, name=short_name(exchange.name), error="")
             error = error_of(exchange.result)
             marked += Call.objects.filter(pk__in=calls.values("pk")[:1]).update(error=error, pattern=pattern(error))
     return marked

@@ -23,6 +23,7 @@ from replaylog.accounts.models import Token
 from replaylog.core import exactjson, limits, words
 from replaylog.core.errors import ReplaylogError
 from replaylog.core.redaction import mask
+from replaylog.core.text import short_name
 from tests.inspect.logs import archive, log
 from tests.logs import assistant, call, export, promptfoo_database, result, row, user
 
@@ -222,7 +223,7 @@ def noise(length):
     return "".join(map(chr, random.Random(length).choices(range(0x20000, 0x2A000), k=length)))
 
 
-def test_long_names_fit_the_indexes_and_stay_apart(load, owner):
+def test_long_names_fit_the_indexes_and_stay_apart(load, owner, cli):
     name = noise(3000)
     messages = [user("Hi"), call(name, {}), result(f"Error {name}")]
     rows = [row(test, messages=messages, repeatGroupId=f"{name}{test}", id=f"{name}{test}") for test in range(2)]
@@ -230,7 +231,9 @@ def test_long_names_fit_the_indexes_and_stay_apart(load, owner):
     assert first != second
     assert load(rows, f"{name}a") == first
     assert len(set(first.results.values_list("case"))) == 2
-    assert name.encode() in body(owner.get(f"/evals/{quote(first.name)}/tools"))
+    assert short_name(name).encode() in body(owner.get(f"/evals/{quote(first.name)}/tools"))
+    for tool, total in [(name, 2), (short_name(name), 2), (f"{name}a", 0)]:
+        assert len(json.loads(cli("list", "--eval", first.name, "--tool", tool, "--json").stdout)) == total
 
 
 def test_long_names_in_exports_uploads_and_paths_are_handled(client, admin_user, write, tmp_path):
