@@ -28,6 +28,7 @@ from evals.references import find_conversation
 from evals.retrying import lifecycle
 from evals.tools import tools_used
 from replaylog.accounts.models import Token
+from replaylog.core.errors import NotFoundError
 from tests.conftest import wait_for
 from tests.logs import assistant, call, export, promptfoo_database, result, row, user
 
@@ -141,6 +142,16 @@ def test_branches_can_be_kept_or_deleted_alone(load):
     kept, other = branch_off("eval-1:0"), branch_off("eval-1:1")
     assert delete("eval-1:0", other.ref, keep_branches=True)["branches_kept"] == 1
     assert listed() == [kept.ref, "eval-1:1:0"]
+
+
+def test_a_branch_that_was_begun_before_a_delete_is_not_stored_after_it(load):
+    load([private()])
+    cut = resuming.Cut(find_conversation("eval-1:0"), 2)
+    hiding.hide(choose(["eval-1"], [], None, False))
+    with pytest.raises(NotFoundError, match="just been deleted"):
+        resuming.fork(cut, "openai:small")
+    erasing.finish()
+    assert holders() == set()
 
 
 def test_an_agents_conversation_goes_with_its_histories_and_its_id_is_free_at_once(db):

@@ -13,7 +13,7 @@ from conversations.models import Branch, Conversation
 from conversations.resuming.recordings import infer_tools
 from conversations.resuming.standing import EDITED, branch_of
 from replaylog.core import chat
-from replaylog.core.errors import ReplaylogError
+from replaylog.core.errors import NotFoundError, ReplaylogError
 from replaylog.core.exactjson import Json, as_list, as_object, dumps
 from replaylog.core.messages import SYSTEM_ROLES, Image, Message, Text
 from replaylog.core.records import Notice, Transcript
@@ -108,6 +108,8 @@ def fork(
     draft = writing.draft(transcript, ref=f"branch:{key[:10]}", label=label, updated_at=now)
     try:
         with transaction.atomic():
+            if not Conversation.objects.readable().filter(pk=original.pk).select_for_update().exists():
+                raise NotFoundError("That conversation has just been deleted.")  # A copy of its text would stay.
             [pk] = writing.create([draft], Conversation.Kind.BRANCH, Conversation.State.LISTED)
             Conversation.objects.filter(pk=pk).update(parent=original, forked_at=len(copied) + 1)
             return Branch.objects.create(

@@ -28,8 +28,8 @@ def hide(choice: Choice) -> Json:
             with _stopped(plan.retries()), transaction.atomic():
                 for pk in sorted(plan.evals | _evals_of(plan.single_results)):
                     locks.until_commit(f"publish-{pk}")
-                # Or what an agent appends from here on would be acknowledged, and then go as part of something old.
-                list(Conversation.objects.filter(pk__among=plan.others).select_for_update().values_list("pk"))
+                # Or an append from here on would be acknowledged and lost, and a new branch would keep the text.
+                list(Conversation.objects.filter(pk__among=plan.conversations).select_for_update().values_list("pk"))
                 _hide(Plan(choice))  # A retry or an agent may have added to it meanwhile.
     return facts
 
