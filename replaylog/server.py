@@ -1,6 +1,7 @@
 """Serve the site from one process."""
 
 import errno
+import gc
 import ipaddress
 import signal
 import socket
@@ -90,6 +91,7 @@ def run(listener: socket.socket, ready: Callable[[], None]) -> None:
         max_request_body_size=limits.FILE_BYTES,
         clear_untrusted_proxy_headers=False,  # The settings say which to trust, as under any other server.
     )
+    gc.freeze()  # Or every full collection would walk all of Django, in the middle of some page.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     ready()
     server.run()
