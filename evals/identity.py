@@ -23,6 +23,12 @@ def sample_of(run: Run, time: datetime) -> list[attempts.Draft]:
     return [attempts.draft(row, time) for row in islice(run.rows(), SAMPLED_ROWS)]
 
 
+def is_plainly_new(run: Run) -> bool:
+    """Whether its id is new and no stored eval lacks one, so that its rows cannot make it any of them."""
+    rivals = (Eval.objects.filter(name=storable(run.id)[:LONGEST_NAME]), Eval.objects.filter(named_by_source=False))
+    return bool(run.id) and not any(some.exists() for some in rivals)
+
+
 def eval_for(run: Run, sample: list[attempts.Draft], origin: Origin, file_name: str, time: datetime) -> Eval:
     """Return the stored eval that this run is, or a new one that does not show yet."""
     name = storable(run.id)[:LONGEST_NAME]
@@ -38,7 +44,7 @@ def eval_for(run: Run, sample: list[attempts.Draft], origin: Origin, file_name: 
     ):
         return same
     # Exported evals are known to be apart, however alike the rows that were chosen from them.
-    if run.named_by_source and (twin := _twin(run, sample, time, unnamed_only=bool(name) and not stored)):
+    if sample and run.named_by_source and (twin := _twin(run, sample, time, unnamed_only=bool(name) and not stored)):
         return twin
     if not name:
         content = hashlib.sha256(str([one.digest for one in sample[:1]]).encode()).hexdigest()[:6]

@@ -119,11 +119,13 @@ def stamp_of(path: Path) -> str:
 def store_run(run: Run, sieve: Sieve, report: Report, progress: Progress | None = None) -> Eval | None:
     """Add what is new in a run to its eval, unless all of it was deleted here. The caller holds the import lock."""
     time = run.written_at or run.started_at or timezone.now()
-    if sieve.stops_file() or sieve.stops_run(sample := identity.sample_of(run, time)):
+    plain = not sieve.needed and identity.is_plainly_new(run)
+    if sieve.stops_file() or sieve.stops_run(sample := [] if plain else identity.sample_of(run, time)):
         sieve.held_back = True
         return None
     origin = sieve.origin
-    eval = sieve.home(sample) or identity.eval_for(run, sample, origin, Path(report.name).name, time)
+    with bulk.unsynced():
+        eval = sieve.home(sample) or identity.eval_for(run, sample, origin, Path(report.name).name, time)
     results = {(test, prompt): pk for pk, test, prompt in eval.results.values_list("pk", "test", "prompt")}
     columns = dict(enumerate(run.columns))
     written: list[int] = []

@@ -38,6 +38,10 @@ class Eval(models.Model):
 
     class Meta:
         ordering = ["-started_at", "-id"]
+        indexes = [  # Each import looks for both kinds, and there may be thousands of evals.
+            models.Index(name="eval_pending", fields=["id"], condition=Q(imported_at=None)),
+            models.Index(name="eval_unnamed", fields=["id"], condition=Q(named_by_source=False)),
+        ]
 
     def __str__(self) -> str:
         return self.name

@@ -1,10 +1,8 @@
 """The full-text index. It knows only passage ids and normalised words."""
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
-from operator import or_
 
-from django.db.models import Q
+from django.db import connection
 
 from conversations import bulk
 from conversations.fields import packing, unpack
@@ -31,11 +29,20 @@ def add(drafts: Iterable[tuple[int, passages.Draft]]) -> None:
 def remove(owners: Iterable[int]) -> None:
     owners = sorted(owners)
     for start in range(0, len(owners), OWNERS_AT_ONCE):
-        ranges = (Q(pk__range=passages.keys_between(one, one)) for one in owners[start : start + OWNERS_AT_ONCE])
-        stored = Passage.objects.filter(reduce(or_, ranges))
-        rows = sorted((key, unpack(words)) for key, words in stored.values_list("pk", "words"))
+        rows = sorted((key, unpack(words)) for key, words in _stored(owners[start : start + OWNERS_AT_ONCE]))
         backend().remove(rows)
         Passage.objects.filter(pk__among=[key for key, _ in rows]).delete()
+
+
+def _stored(owners: Sequence[int]) -> list[tuple[int, bytes]]:
+    """The ORM would need a chain of ORs, which takes longer to build than to run."""
+    ranges = ", ".join("({:d}, {:d})".format(*passages.keys_between(owner, owner)) for owner in owners)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"WITH wanted (lowest, highest) AS (VALUES {ranges})"
+            f" SELECT id, words FROM wanted JOIN {Passage._meta.db_table} ON id BETWEEN lowest AND highest"
+        )
+        return cursor.fetchall()
 
 
 def words_of(keys: Iterable[int]) -> dict[int, bytes]:

@@ -339,6 +339,14 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddIndex(
+            model_name="eval",
+            index=models.Index(condition=models.Q(("imported_at", None)), fields=["id"], name="eval_pending"),
+        ),
+        migrations.AddIndex(
+            model_name="eval",
+            index=models.Index(condition=models.Q(("named_by_source", False)), fields=["id"], name="eval_unnamed"),
+        ),
+        migrations.AddIndex(
             model_name="result",
             index=models.Index(fields=["eval", "status", "test", "prompt", "turns", "cost"], name="result_status"),
         ),
