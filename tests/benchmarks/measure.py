@@ -29,7 +29,7 @@ def run(command, environment, codes=(0,), **options):
             code, seconds, peak = map(float, figures.read().split())
         output.seek(0), errors.seek(0)
         assert code in codes, f"{command} exited with {code}: {errors.read()[-2000:]}{output.read()[-2000:]}"
-        return Ran(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output.read(50_000_000))
+        return Ran(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output.read())
 
 
 _MEASURE = """
