@@ -30,7 +30,7 @@ from evals.tools import tools_used
 from replaylog.accounts.models import Token
 from replaylog.core.errors import NotFoundError
 from tests.conftest import wait_for
-from tests.logs import assistant, call, export, promptfoo_database, result, row, user
+from tests.logs import assistant, call, export, lines, promptfoo_database, result, row, user
 
 SECRET = "zqxjmarmalade"
 PICTURE = f"picture of {SECRET}".encode()
@@ -56,10 +56,6 @@ def log(rows, name="eval-1"):
     document = export(rows, name, config={"description": "Suite", "tests": [one["testCase"] for one in rows]})
     document["results"]["table"] = {"body": [{"vars": list(one["vars"].values())} for one in rows]}
     return document | {"blobAssets": [{"data": base64.b64encode(PICTURE).decode()}]}
-
-
-def lines(rows):
-    return "".join(json.dumps(one) + "\n" for one in rows)
 
 
 def delete(*refs, evals=(), before=None, keep_branches=False):
@@ -284,9 +280,9 @@ import os, signal
 from replaylog.cli import main
 from replaylog.startup import start
 start()
-from evals import importing
-steps = [lambda ids: os.kill(os.getpid(), signal.SIGKILL), importing.delete_conversations]
-importing.delete_conversations = lambda ids: steps.pop()(ids)
+from evals.importing import clearing
+steps = [lambda ids: os.kill(os.getpid(), signal.SIGKILL), clearing.delete_conversations]
+clearing.delete_conversations = lambda ids: steps.pop()(ids)
 main(["delete", "--eval", "eval-1", "--yes"])
 """
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from conversations.models import Conversation, Message, Passage, SharedValue
 from conversations.search import search
-from evals import attempts, importing
+from evals import attempts
 from evals.importing import import_path
 from evals.models import Attempt, Eval, Result
 from replaylog.core import documents, exactjson
@@ -190,7 +190,7 @@ def test_nothing_shows_until_an_import_is_complete_and_a_failed_one_leaves_nothi
         raise KeyboardInterrupt
 
     before = shown(), stored()
-    monkeypatch.setattr(importing, "BATCH_ROWS", 2)
+    monkeypatch.setattr("evals.importing.rows.BATCH_ROWS", 2)
     monkeypatch.setattr(attempts, "publish", fail)
     with pytest.raises(KeyboardInterrupt):
         load([row(test, messages=[{"role": "system", "content": "Hm"}, assistant("walrus")]) for test in range(5)])

@@ -9,7 +9,7 @@ from replaylog.core.documents import is_array, whole
 from replaylog.core.exactjson import Json, as_list, as_object, as_text
 from replaylog.core.readers.promptfoo_cells import Cells
 from replaylog.core.readers.promptfoo_rows import DIALOGUE, Settings, column_of, is_row, read_row
-from replaylog.core.readers.rows import as_time, read_rows
+from replaylog.core.readers.rows import as_time, cut_off, read_rows
 from replaylog.core.records import Notice, Row, Run
 from replaylog.core.redaction import mask, secrets_in
 from replaylog.core.sources import Source
@@ -27,10 +27,7 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Run]:
     if any(map(is_row, source.sample)):
-        run = read_export({}, source.records)
-        if source.cut_line:
-            run.unfinished = True
-            run.warnings.append(f"Line {source.cut_line} is cut off, so it was left out.")
+        run = cut_off(read_export({}, source.records), source)
     else:
         export = _export(source.document)
         run = read_export(export, _summary(export)["results"])

@@ -1,0 +1,36 @@
+"""Remove the rows that no page shows."""
+
+from django.db import transaction
+
+from conversations import restoring
+from conversations.deleting import HIDDEN, delete_conversations, delete_unused_values
+from conversations.models import Blob, Conversation
+from evals.models import Attempt, Eval, Result
+
+DELETED_AT_ONCE = 250
+
+
+def clear_unfinished() -> None:
+    """Delete what an import wrote and never showed, and what a delete has hidden. The caller holds the import lock."""
+    restoring.clear_unfinished()
+    unseen = Attempt.objects.filter(number=0)
+    hidden = Conversation.objects.filter(ref=HIDDEN)
+    evals = Eval.objects.filter(imported_at=None)
+    if not (unseen.exists() or hidden.exists() or evals.exists()):
+        return
+    while rows := list(unseen.values_list("pk", "result", "conversation")[:DELETED_AT_ONCE]):
+        ids, results, conversations = zip(*rows, strict=True)
+        with transaction.atomic():
+            Attempt.objects.filter(pk__among=ids).only("pk").delete()
+            Result.objects.filter(pk__among=results, attempts=None).only("pk").delete()
+            delete_conversations(conversations)
+    while others := list(hidden.values_list("pk", flat=True)[:DELETED_AT_ONCE]):
+        with transaction.atomic():
+            delete_conversations(others)
+    evals.delete()
+    delete_unused()
+
+
+def delete_unused() -> None:
+    Blob.objects.filter(eval=None).only("pk").delete()
+    delete_unused_values()

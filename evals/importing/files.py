@@ -1,0 +1,67 @@
+"""Import the runs of one file, but for those that have not changed."""
+
+from pathlib import Path
+from stat import S_ISREG
+
+from conversations import restoring
+from conversations.locks import exclusive, taking_turns
+from evals.importing.clearing import clear_unfinished
+from evals.importing.report import Progress, Report
+from evals.importing.runs import store_run
+from evals.models import Origin
+from evals.tombstones import Sieve
+from replaylog.core import readers
+from replaylog.core.errors import ReplaylogError
+
+
+def import_path(
+    path: Path,
+    *,
+    name: str | None = None,
+    format: str | None = None,
+    progress: Progress | None = None,
+    followed: bool = False,
+) -> Report:
+    """Import one file. An upload has a `name`, and its path is not remembered.
+
+    What was deleted here comes back, unless the file is only `followed`.
+    """
+    report = Report(name or str(path))
+    place, stamp = (name, "") if name else (str(path.resolve()), stamp_of(path))
+    with exclusive("import"), taking_turns():
+        origins = Origin.objects.filter(path=place, stamp__gt="", eval__imported_at__isnull=False)
+        origins = origins.select_related("eval").defer("header")
+        seen = {origin.stamp: origin.eval for origin in origins if not format and (followed or not origin.partial)}
+        if stamp in seen:
+            report.evals.append(seen[stamp])
+            return report
+        clear_unfinished()
+        try:
+            with readers.read(path, name, format, seen if stamp else ()) as runs:
+                for run in runs:
+                    origin = Origin(path=place, stamp=stamp and (run.stamp or stamp))
+                    if eval := seen.get(origin.stamp):
+                        report.evals.append(eval)
+                        continue
+                    sieve = Sieve(run, origin, followed)
+                    if run.ungraded:
+                        added, noted = restoring.restore(sieve.ungraded(run.ungraded()))
+                        report.added, report.notes = report.added + added, report.notes + noted
+                    elif eval := store_run(run, sieve, report, progress):
+                        report.evals.append(eval)
+                    report.held_back |= sieve.held_back
+        except BaseException as error:
+            clear_unfinished()
+            if isinstance(error, MemoryError):
+                raise ReplaylogError(f"{report.name} has a record that is too large for the memory here.") from None
+            raise
+    return report
+
+
+def stamp_of(path: Path) -> str:
+    """Return what changes whenever a file does, or nothing if it is not a plain file."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return ""
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}" if S_ISREG(stat.st_mode) else ""
