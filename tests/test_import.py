@@ -204,6 +204,15 @@ def test_the_promptfoo_database_is_left_untouched(tmp_path):
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
 
 
+def test_a_databases_unchanged_runs_are_not_read_again(tmp_path):
+    path = promptfoo_database(tmp_path / "promptfoo.db", [row()])
+    import_path(path)
+    with closing(sqlite3.connect(path)) as promptfoo, promptfoo:  # Reading this config would refuse the file.
+        promptfoo.execute("UPDATE evals SET config = ?", ["[" * 5000 + "]" * 5000])
+    report = import_path(promptfoo_database(path, [row(1)], "eval-2"))
+    assert (report.added, sorted(eval.name for eval in report.evals)) == (1, ["eval-1", "eval-2"])
+
+
 def test_the_promptfoo_database_is_read_while_promptfoo_writes(tmp_path):
     path = promptfoo_database(tmp_path / "promptfoo.db", [row(0), row(1)])
     with closing(sqlite3.connect(path)) as promptfoo:

@@ -151,9 +151,8 @@ def writing(bench, size, exported):
     turns = inputs.long_dialogue(LONG if size > 100 else 12)
     saved = bench.time(f"Agent API, save {len(turns):,} turns", lambda: bench.save("PUT", "long", turns), "url", 1)
     viewer = json.loads(saved)["url"]
-    bench.page(
-        f"{viewer}?turn={len(turns) * 2 // 5}", f"Line {len(turns) * 2 // 5}.", name="Viewer, turn 4,000 of 10,000"
-    )
+    turn = len(turns) * 2 // 5
+    bench.page(f"{viewer}?turn={turn}", f"Line {turn}.", name=f"Viewer, turn {turn:,} of {len(turns):,}")
     bench.page("/api/conversations/long", lambda body: json.loads(body)["messages"] == turns)
     bench.time("Agent API, save it unchanged", lambda: bench.save("PUT", "long", turns), f"{len(turns)}")
     bench.time("Agent API, append", lambda: bench.save("POST", "long/messages", turns[:2]), "url")

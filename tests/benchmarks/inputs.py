@@ -15,12 +15,12 @@ def small_evals(folder, evals):
     (folder / "runs").mkdir(parents=True)
     author = corpus.Author(1)
     every = [corpus.write(folder / "runs" / f"{seed}.json", SMALL, seed, author) for seed in range(evals)]
-    for seed, facts in enumerate(every):
-        export = json.loads((folder / "runs" / f"{seed}.json").read_bytes())
-        logs.promptfoo_database(folder / "promptfoo.db", export["results"]["results"], facts.eval_id, export["config"])
-        if not seed:
-            with closing(sqlite3.connect(folder / "promptfoo.db")) as database:  # As promptfoo has them.
-                database.executescript("CREATE INDEX a ON evals (id); CREATE INDEX b ON eval_results (eval_id)")
+    path = folder / "promptfoo.db"
+    with closing(sqlite3.connect(path)) as held:  # While it is open, the others need not empty the log as they close.
+        for seed, facts in enumerate(every):
+            export = json.loads((folder / "runs" / f"{seed}.json").read_bytes())
+            logs.promptfoo_database(path, export["results"]["results"], facts.eval_id, export["config"])
+            held.execute("CREATE INDEX IF NOT EXISTS by_eval ON eval_results (eval_id)")  # As promptfoo has.
     return every
 
 
