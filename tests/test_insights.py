@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conversations import writing
+from conversations import live, writing
 from conversations.models import Call
 from evals import charts
 from evals.tools import tools_used
@@ -140,6 +140,13 @@ def test_lists_and_exports_filter_by_tool(owner, load, query, tests):
     assert sorted(one["ref"] for one in owner.get("/conversations/", query).context["rows"]) == refs
     exported = owner.get("/export/", query | {"eval": run.name, "format": "csv"}).getvalue().decode()
     assert sorted(set(re.findall(r"eval-1:\d:0", exported))) == refs
+
+
+def test_the_tools_of_everything_add_agents_to_evals(load):
+    load([row(messages=[call("refund", {}), result("Error: order A-17 is closed")])])
+    live.append(live.Save("chat", [call("refund", {}), result("Error: order B-204 is closed"), call("track", {}, "2")]))
+    refund, track = tools_used(None)
+    assert (refund.calls, [count for _, count in refund.texts], track.calls) == (2, [2], 1)
 
 
 def test_the_list_command_filters_by_tool(cli, load):
