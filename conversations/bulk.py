@@ -67,14 +67,14 @@ def _copy(target: str, rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _insert_many(target: str, width: int, values: list[Any]) -> None:
-    """Many rows go in each statement: SQLite then works for long stretches while other threads run.
-
-    FTS5 also ends a segment with each statement.
-    """
-    row, step = f"({','.join('?' * width)})", PARAMETERS_PER_STATEMENT // width * width
-    for start in range(0, len(values), step):
-        some = values[start : start + step]
-        connection.connection.execute(f"INSERT INTO {target} VALUES {','.join([row] * (len(some) // width))}", some)
+    """Many rows go in each statement, so SQLite works for long stretches while other threads run."""
+    row, start = f"({','.join('?' * width)})", 0
+    while left := min(len(values) - start, PARAMETERS_PER_STATEMENT) // width:
+        # Few distinct sizes: each stays in the statement cache, with a copy of the values that it last had.
+        count = 1 << left.bit_length() - 1
+        sql = f"INSERT INTO {target} VALUES {','.join([row] * count)}"
+        connection.connection.execute(sql, values[start : start + count * width])
+        start += count * width
 
 
 @contextmanager
