@@ -1,6 +1,6 @@
 """Find which of a run's rows are new, and draft them in batches."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ from replaylog.core.records import Notice, Row
 from replaylog.core.text import storable
 
 BATCH_ROWS, BATCH_BYTES = 500, 12 * limits.MB
+BATCHES_AHEAD = 3
 
 T = TypeVar("T")
 
@@ -84,10 +85,12 @@ def new_rows(rows: Iterable[Row], known: Known, time: datetime) -> Iterator[tupl
 
 
 def ahead(items: Iterable[T]) -> Iterator[T]:
-    """Make each item on another thread while the caller uses the one before."""
-    iterator = iter(items)
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, iterator, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, iterator, None)
+    """Make items on another thread while the caller uses earlier ones. A few wait, for when the disk is slow."""
+    iterator, pool = iter(items), ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(next, iterator, None) for _ in range(BATCHES_AHEAD))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, iterator, None))
             yield item
+    finally:
+        pool.shutdown(cancel_futures=True)
