@@ -19,19 +19,24 @@ SAMPLED_ROWS = 10
 LONGEST_NAME = 300
 
 
+def name_of(run: Run) -> str:
+    """Its id as an eval stores it, or nothing if it has none."""
+    return storable(run.id)[:LONGEST_NAME]
+
+
 def sample_of(run: Run, time: datetime) -> list[attempts.Draft]:
     return [attempts.draft(row, time) for row in islice(run.rows(), SAMPLED_ROWS)]
 
 
 def is_plainly_new(run: Run) -> bool:
     """Whether its id is new and no stored eval lacks one, so that its rows cannot make it any of them."""
-    rivals = (Eval.objects.filter(name=storable(run.id)[:LONGEST_NAME]), Eval.objects.filter(named_by_source=False))
+    rivals = (Eval.objects.filter(name=name_of(run)), Eval.objects.filter(named_by_source=False))
     return bool(run.id) and not any(some.exists() for some in rivals)
 
 
 def eval_for(run: Run, sample: list[attempts.Draft], origin: Origin, file_name: str, time: datetime) -> Eval:
     """Return the stored eval that this run is, or a new one that does not show yet."""
-    name = storable(run.id)[:LONGEST_NAME]
+    name = name_of(run)
     if stored := Eval.objects.filter(name=name).first():
         # Old promptfoo gave two runs in one second the same id, and their rows no ids to tell them apart.
         collides = run.started_at not in (None, stored.started_at) and not any(one.row_id for one in sample)
@@ -84,7 +89,7 @@ def _twin(run: Run, sample: list[attempts.Draft], time: datetime, unnamed_only: 
 def adopt_id(eval: Eval, run: Run) -> None:
     """Give an eval that came without an id the one that another form of its run has."""
     if run.id and run.named_by_source and not eval.named_by_source:
-        old, eval.name, eval.named_by_source = eval.name, storable(run.id)[:LONGEST_NAME], True
+        old, eval.name, eval.named_by_source = eval.name, name_of(run), True
         eval.started_at = run.started_at or eval.started_at
         renamed = Concat(Value(eval.name), Substr("ref", len(old) + 1), output_field=Conversation.ref.field)
         Conversation.objects.filter(attempt__result__eval=eval).update(ref=renamed)

@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 from conversations import bulk, restoring
 from conversations.models import ConversationQuerySet
 from evals.attempts import Draft
-from evals.identity import LONGEST_NAME
+from evals.identity import name_of
 from evals.models import Attempt, Eval, Origin, ResultQuerySet, Tombstone
 from replaylog.core.exactjson import dumps
 from replaylog.core.records import Notice, Run, Ungraded
@@ -89,7 +89,7 @@ class Sieve:
         if not self.needed:
             return False
         marks = _row_marks(sample)
-        if name := storable(self.run.id)[:LONGEST_NAME]:
+        if name := name_of(self.run):
             # Without row ids, only its time tells a run from another with its id.
             timed = self.run.started_at if not marks else None
             marks.append(_mark("run", name, timed.timestamp()) if timed else _mark("run", name))
