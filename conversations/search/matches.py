@@ -89,19 +89,13 @@ class Matches:
         wanted = set(ids)
         owners: defaultdict[int, list[int]] = defaultdict(list)
         for term in self._terms:
-            nearby = [key for pk in ids for key in term.keys_of(pk, pk)]
-            for role in self.roles:
-                if role == "system":
-                    for key, conversation in term.prompts_of(ids):
-                        owners[key].append(conversation)
-                elif role == "note":
-                    for key, conversation in term.notes.items():
-                        if conversation in wanted:
-                            owners[key].append(conversation)
-                else:
-                    for key in nearby:
-                        if key & ROLE_MASK == ROLES.index(role):
-                            owners[key].append(key >> OWNER_SHIFT)
+            found = [(key, pk) for pk in ids for key in term.keys_of(pk, pk) if passages.role_of(key) in self.roles]
+            if "system" in self.roles:
+                found += term.prompts_of(ids)
+            if "note" in self.roles:
+                found += [(key, pk) for key, pk in term.notes.items() if pk in wanted]
+            for key, conversation in found:
+                owners[key].append(conversation)
         weights: defaultdict[int, dict[int, float]] = defaultdict(dict)
         for key, weight in index.weigh(self.terms, list(owners)).items() if owners else ():
             for conversation in owners[key]:
